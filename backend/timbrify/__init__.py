@@ -1,0 +1,1 @@
+"""Render MIDI in a described or heard timbre, and prompt loops."""

@@ -1,0 +1,1 @@
+"""The ways in: the `timbrify` command and batches."""

@@ -1,0 +1,1 @@
+"""The instrument model's corpus, training and scorecard."""

@@ -1,0 +1,1 @@
+"""Sounds to train and test on: recordings, soundfonts and generated patches."""
