@@ -1,0 +1,1 @@
+"""Loops: from a sentence to an arrangement on the grid, and from there to a mix."""
