@@ -1,0 +1,106 @@
+"""Loudness and true peak by ITU-R BS.1770, at any sample rate."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numba import njit
+
+from timbrify.arrays import Audio, Floats
+
+_TAPS = 24
+_OFFSETS = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(4)[:, None] / 4
+_PHASES = (np.sinc(_OFFSETS) * np.i0(5 * np.sqrt(1 - (2 * _OFFSETS / _TAPS) ** 2)) / np.i0(5)).astype(np.float32)
+"""A Kaiser-windowed sinc that interpolates at each quarter of a sample, shape (4, taps)."""
+
+
+def loudness_lufs(audio: Audio, sample_rate: int) -> float:
+    """Gated loudness of (channels, samples). Audio under 400 ms is padded with silence; silence gives -inf."""
+    hop = round(0.1 * sample_rate)
+    energy = _weighted_energy(np.ascontiguousarray(audio, np.float32), _k_weighting(sample_rate), hop)
+    power = np.convolve(energy, np.ones(4), "valid") / (4 * hop)
+    power = power[power > 10 ** ((-70 + 0.691) / 10)]
+    if not len(power):
+        return -np.inf
+    return float(10 * np.log10(power[power > 0.1 * power.mean()].mean()) - 0.691)
+
+
+def true_peak(audio: Audio) -> float:
+    """The highest amplitude of (channels, samples), between the samples too."""
+    return stream_true_peak([audio])
+
+
+def true_peak_db(audio: Audio) -> float:
+    """`true_peak` in dBTP."""
+    return float(20 * np.log10(peak)) if (peak := true_peak(audio)) else -np.inf
+
+
+def stream_true_peak(blocks: Iterable[Audio], at_least: float = 0.0) -> float:
+    """`true_peak` of consecutive blocks, or `at_least` if that is higher, which skips the quiet parts."""
+    peak, past = at_least, None
+    for block in blocks:
+        past = np.zeros((len(block), _TAPS)) if past is None else past
+        joined = np.concatenate([past, block], axis=1, dtype=np.float32)
+        peak, past = _peak(np.ascontiguousarray(joined), _PHASES, peak), joined[:, -_TAPS:]
+    return peak if past is None else _peak(np.pad(np.ascontiguousarray(past), ((0, 0), (0, _TAPS))), _PHASES, peak)
+
+
+def _k_weighting(sample_rate: int) -> Floats:
+    """The shelf and the high-pass as rows of b0, b1, b2, a1, a2. At 48 kHz these are the standard's table."""
+
+    def poles(frequency_hz: float, q: float) -> tuple[float, float, list[float]]:
+        k = np.tan(np.pi * frequency_hz / sample_rate)
+        a0 = 1 + k / q + k * k
+        return k, a0, [2 * (k * k - 1) / a0, (1 - k / q + k * k) / a0]
+
+    q, high = 0.7071752369554196, 10 ** (3.999843853973347 / 20)
+    k, a0, feedback = poles(1681.974450955533, q)
+    band = high**0.4996667741545416 * k / q
+    shelf = [(high + band + k * k) / a0, 2 * (k * k - high) / a0, (high - band + k * k) / a0, *feedback]
+    return np.array([shelf, [1, -2, 1, *poles(38.13547087602444, 0.5003270373238773)[2]]])
+
+
+@njit(cache=True, nogil=True)
+def _weighted_energy(audio: Audio, biquads: Floats, hop: int) -> Floats:
+    """Filtered energy in each whole `hop` (four at least), summed over channels."""
+    energy = np.zeros(max(4, audio.shape[1] // hop))
+    for channel in audio:
+        state = np.zeros((2, 2))
+        for i in range(min(len(channel), len(energy) * hop)):
+            x = channel[i] + 1e-20  # the offset keeps silence out of slow denormal numbers
+            for stage in range(2):
+                y = biquads[stage, 0] * x + state[stage, 0]
+                state[stage, 0] = biquads[stage, 1] * x - biquads[stage, 3] * y + state[stage, 1]
+                state[stage, 1] = biquads[stage, 2] * x - biquads[stage, 4] * y
+                x = y
+            energy[i // hop] += x * x
+    return energy
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _peak(audio: Audio, phases: Floats, peak: float) -> float:
+    """Interpolates only the stretches whose samples are high enough to hide a new peak."""
+    stretch = 256
+    overshoot = np.abs(phases).sum(axis=1).max()
+    between = np.empty(stretch, np.float32)
+    for row in range(len(audio)):
+        for start in range(0, audio.shape[1] - _TAPS + 1, stretch):
+            samples = audio[row, start : start + stretch + _TAPS - 1]
+            if not _exceeds(samples, peak / overshoot):
+                continue
+            for phase in phases:
+                between[:] = 0
+                for tap in range(_TAPS):
+                    weight, shifted = phase[tap], samples[tap:]
+                    for i in range(len(samples) - _TAPS + 1):
+                        between[i] += weight * shifted[i]
+                if _exceeds(between, peak):
+                    peak = max(peak, np.abs(between).max())
+    return peak
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _exceeds(samples: Floats, level: float) -> bool:
+    found, limit = False, np.float32(level)
+    for i in range(len(samples)):
+        found |= abs(samples[i]) > limit
+    return found

@@ -1,0 +1,126 @@
+"""Tracks played on instruments, a block at a time."""
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import numpy as np
+
+from timbrify.arrays import Audio
+from timbrify.instrument import Instrument
+from timbrify.playback.expression import Channel, Controls
+from timbrify.playback.player import Player
+from timbrify.playback.sounding import Sounding
+from timbrify.score import Expression, Track
+
+BLOCK = 32_768
+VOICES_PER_JOB = 4
+"""Fixed, so that the order of additions, and with it every bit of the output, is the same on any number of threads."""
+MAX_THREADS = 8
+_LIFT, _PRESS, _NEXT_PASS = range(3)
+
+Job = list[tuple[Sounding, Controls]]
+
+
+def note_seed(seed: int, start_s: float, key: int, channel: int) -> int:
+    """Depends on no other note, so that editing a clip leaves the rest of it sounding as it did."""
+    return zlib.crc32(f"{seed} {round(start_s * 1000)} {key} {channel}".encode())
+
+
+class _Performance:
+    """Feeds one track's notes to a player."""
+
+    def __init__(self, track: Track, instrument: Instrument, sample_rate: int, seed: int, loop_s: float | None) -> None:
+        channels = np.unique(track.notes["channel"]).tolist()
+        mpe = len(channels) > 1
+        self._notes, self._seed = track.notes, seed
+        self._player = Player(instrument, sample_rate, mpe)
+        self._channels = {c: Channel(track.expression.get(c, Expression()), sample_rate, mpe) for c in channels}
+        starts = np.rint(track.notes["start_s"] * sample_rate).astype(np.int64)
+        ends = np.maximum(np.rint(track.notes["end_s"] * sample_rate).astype(np.int64), starts + 1)
+        # In a loop, the next pass's notes choke and replace this pass's tails, though they make no sound themselves.
+        times = np.concatenate([ends, starts] + ([starts + round(loop_s * sample_rate)] if loop_s else []))
+        self._events = np.argsort(times, kind="stable")
+        self._times = times[self._events]
+        self._end = int(ends.max(initial=0))
+
+    def finished(self, now: int) -> bool:
+        self._player.drop_finished()
+        return now > self._end and not self._player.voices
+
+    def jobs(self, now: int) -> list[Job]:
+        """Play the keys of the block that begins at `now`, and share out its voices."""
+        due = slice(*np.searchsorted(self._times, (now, now + BLOCK)))
+        for at, event in zip(self._times[due].tolist(), self._events[due].tolist(), strict=True):
+            kind, index = divmod(event, len(self._notes))
+            start_s, _, key, velocity, channel = self._notes[index].item()
+            if kind == _LIFT:
+                self._player.lift(at, key, channel)
+            elif kind == _PRESS:
+                self._player.press(at, key, velocity, channel, note_seed(self._seed, start_s, key, channel))
+            else:
+                self._player.make_way(at, key, channel)
+        voices = self._player.voices
+        controls = {c: self._channels[c].controls(now, now + BLOCK) for c in {voice.channel for voice in voices}}
+        work = [(voice, controls[voice.channel]) for voice in voices]
+        return [work[first : first + VOICES_PER_JOB] for first in range(0, len(work), VOICES_PER_JOB)]
+
+
+def _render(job: Job, now: int) -> Audio:
+    out = np.zeros((2, BLOCK), np.float32)
+    for voice, controls in job:
+        voice.render(out, controls, now)
+    return out
+
+
+def render_blocks(
+    tracks: Sequence[Track],
+    instruments: Sequence[Instrument],
+    sample_rate: int = 48_000,
+    seed: int = 0,
+    *,
+    loop_s: float | None = None,
+    threads: int | None = None,
+) -> Iterator[dict[int, Audio]]:
+    """Yield each `BLOCK` of samples until the last voice ends, by track number. Silent tracks are left out.
+
+    With `loop_s`, tails are those of a clip that starts again at that time; folding them is up to the caller.
+    """
+    performances = [_Performance(*part, sample_rate, seed, loop_s) for part in zip(tracks, instruments, strict=True)]
+    with ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        for now in count(0, BLOCK):
+            playing = {number: each for number, each in enumerate(performances) if not each.finished(now)}
+            if not playing:
+                return
+            jobs = [(number, pool.submit(_render, job, now)) for number in playing for job in playing[number].jobs(now)]
+            blocks: dict[int, Audio] = {}
+            for number, job in jobs:
+                if number in blocks:
+                    blocks[number] += job.result()
+                else:
+                    blocks[number] = job.result()
+            yield blocks
+
+
+def render_track(
+    track: Track,
+    instrument: Instrument,
+    sample_rate: int = 48_000,
+    seed: int = 0,
+    *,
+    loop_s: float | None = None,
+    threads: int | None = None,
+) -> Audio:
+    """One track in memory at its natural level, to the end of its last voice.
+
+    With `loop_s` it has exactly `round(loop_s * sample_rate)` samples, with the tails folded onto the start.
+    """
+    silence = np.zeros((2, BLOCK), np.float32)
+    blocks = render_blocks([track], [instrument], sample_rate, seed, loop_s=loop_s, threads=threads)
+    audio = np.concatenate([silence[:, :0], *(block.get(0, silence) for block in blocks)], axis=1)
+    if not loop_s:
+        return np.ascontiguousarray(audio[:, : len(np.trim_zeros(audio.any(axis=0), "b"))])
+    frames = round(loop_s * sample_rate)
+    return np.pad(audio, ((0, 0), (0, -audio.shape[1] % frames))).reshape(2, -1, frames).sum(axis=1)
