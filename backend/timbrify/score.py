@@ -29,7 +29,7 @@ class Expression:
     pan: Curve | None = None
     """From -1 (left) to 1 (right)."""
     modulation: Curve | None = None
-    """The mod wheel, from 0 to 1."""
+    """The mod wheel, from 0 to 1; more where the file widens the wheel's range past half a semitone."""
     pressure: Curve | None = None
     """Aftertouch, from 0 to 1."""
 
@@ -44,6 +44,8 @@ class Track:
     drums: bool = False
     expression: dict[int, Expression] = field(default_factory=dict)
     """By the notes' `channel`."""
+    glide_s: float | None = None
+    """Set when the file itself asks for one voice at a time, with this much glide."""
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,5 @@ class Score:
     """The clip's length in whole bars."""
     tempo_assumed: bool = False
     warnings: tuple[str, ...] = ()
+    length_s: float = 0.0
+    """Where the file says that it ends, closing rest included, unless that is long after the last note."""
