@@ -1,0 +1,255 @@
+"""The decoder's inner loops: a bank of oscillators and noise bands, a short block at a time.
+
+Each partial is a sinusoid with a complex gain for the mid and one for the side. The gains are worked out at each
+block's end, from the envelope and from a few detuned voices that beat, and move linearly across the block.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from timbrify.arrays import Audio, Floats
+from timbrify.codec import layout
+
+BEND, VIBRATO, LEFT, RIGHT = range(4)
+"""Rows of the controls: semitones, extra depth in cents, and two gains."""
+
+# Rows of the table of partials. The last `2 * VOICES` rows are each beating voice's weight and relative frequency.
+RATIO, COLUMN, GAIN, SIDE, HIGH, START, WEIGHTS = range(7)
+VOICES = 5
+BEATS = WEIGHTS + VOICES
+PARTIAL_ROWS = BEATS + VOICES
+
+STATE = np.dtype(
+    [
+        *((name, "f8") for name in ("sample_rate", "fundamental_hz", "gain", "pan", "decay_per_s")),
+        *((name, "f8") for name in ("vibrato_cents", "vibrato_hz", "vibrato_delay_s", "vibrato_start")),
+        *((name, "f8") for name in ("tremolo_low_db", "tremolo_high_db", "tremolo_hz")),
+        *((name, "f8") for name in ("time_s", "cycles", "hz", "released_s", "choked_s")),
+        *((name, "i8") for name in ("beating", "sounding", "filled", "used", "done")),
+        ("voice_cycles", "f8", (VOICES,)),
+        ("band_side", "f4", (len(layout.BAND_HZ),)),
+        ("band_high", "f4", (len(layout.BAND_HZ),)),
+        ("band_gain", "f4", (len(layout.BAND_HZ),)),
+        ("band_place", "i8", (2, len(layout.BAND_HZ))),
+    ]
+)
+BLOCKS_PER_S = 375
+_ATTACK_S = 0.03
+_CHOKE_S = 0.008
+_FRAME_TIMES_S, _RELEASE_TIMES_S = layout.FRAME_TIMES_S, np.append(0, layout.RELEASE_TIMES_S)
+_PARTIAL_COLUMNS, _LEVELS, _PITCH, _MAX_RELEASE_S = (
+    layout.PARTIALS.stop,
+    layout.LEVELS.stop,
+    layout.PITCH,
+    layout.MAX_RELEASE_S,
+)
+_VOICE_SIDES = np.array([1, -1, -1, 1, -1], np.float32)
+_SILENT, _MASKED = 10 ** (-84 / 20), 10 ** (-66 / 20)
+_f = np.float32
+
+compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = njit(inline="always", fastmath=True, error_model="numpy")
+
+
+@inlined
+def _cos_sin(cycles: np.float32) -> tuple[np.float32, np.float32]:
+    """To about -90 dB, in a form that the compiler turns into vector instructions."""
+    x = cycles - np.rint(cycles)
+    y = x * x
+    cos = _f(0.9999590) + y * (_f(-19.730939) + y * (_f(64.671366) + y * (_f(-82.390244) + y * _f(45.619765))))
+    sin = x * (_f(6.2830540) + y * (_f(-41.331119) + y * (_f(81.365437) + y * (_f(-74.470602) + y * _f(32.768152)))))
+    return cos, sin
+
+
+@compiled
+def _envelope(frames: Floats, time_s: float, decay_per_s: float, out: Floats) -> None:
+    after = min(max(np.searchsorted(_FRAME_TIMES_S, time_s), 1), len(_FRAME_TIMES_S) - 1)
+    gap_s = _FRAME_TIMES_S[after] - _FRAME_TIMES_S[after - 1]
+    share = _f(min(max((time_s - _FRAME_TIMES_S[after - 1]) / gap_s, 0), 1))
+    fade = _f(np.exp(-decay_per_s * max(time_s - _FRAME_TIMES_S[-1], 0)))
+    for column in range(len(out)):
+        out[column] = (frames[after - 1, column] + share * (frames[after, column] - frames[after - 1, column])) * fade
+
+
+@compiled
+def _damped(damping: Floats, since_s: float) -> float:
+    """The level that note-off has left. Past the last measured time it goes on falling, by at least 6 dB a second."""
+    if since_s < _RELEASE_TIMES_S[-1]:
+        after = max(np.searchsorted(_RELEASE_TIMES_S, since_s), 1)
+        share = (since_s - _RELEASE_TIMES_S[after - 1]) / (_RELEASE_TIMES_S[after] - _RELEASE_TIMES_S[after - 1])
+        return damping[after - 1] + share * (damping[after] - damping[after - 1])
+    per_s = max(np.log(damping[-2] / damping[-1]) / (_RELEASE_TIMES_S[-1] - _RELEASE_TIMES_S[-2]), 0.14)
+    return damping[-1] * np.exp(-per_s * (since_s - _RELEASE_TIMES_S[-1]))
+
+
+@compiled
+def _aim(state: np.void, partials: Floats, amplitudes: Floats, count: int, gains: Floats) -> None:
+    """Fill `gains` (4, partials) with the mid's and the side's complex gain."""
+    gains[:, :count] = 0
+    for voice in range(state["beating"]):
+        weights, beats, ratios, sides = (
+            partials[WEIGHTS + voice],
+            partials[BEATS + voice],
+            partials[RATIO],
+            partials[SIDE],
+        )
+        start, cycles, side = state["voice_cycles"][voice], state["cycles"], _VOICE_SIDES[voice]
+        mid_re, mid_im, side_re, side_im = gains[0], gains[1], gains[2], gains[3]
+        for k in range(count):
+            turn = start * ratios[k] + cycles * beats[k]
+            cos, sin = _cos_sin(_f(turn - np.rint(turn)))
+            weight = weights[k] * amplitudes[k]
+            mid_re[k] += weight * cos
+            mid_im[k] += weight * sin
+            side_re[k] -= weight * sin * side * sides[k]
+            side_im[k] += weight * cos * side * sides[k]
+
+
+@compiled
+def _oscillate(
+    partials: Floats, before: Floats, after: Floats, count: int, cycles: float, size: int, block: Floats
+) -> None:
+    """Add the partials to `block`, whose rows are the mid, the side, a ramp and the fundamental's cycles."""
+    mid, side, ramp, turns = block[0], block[1], block[2], block[3]
+    for k in range(count):
+        a, b, c, d = before[0, k], before[1, k], before[2, k], before[3, k]
+        da, db, dc, dd = after[0, k] - a, after[1, k] - b, after[2, k] - c, after[3, k] - d
+        if a == 0 and b == 0 and da == 0 and db == 0:
+            continue
+        ratio = partials[RATIO, k]
+        start = _f((partials[START, k] + ratio * cycles) % 1.0)
+        if c == 0 and d == 0 and dc == 0 and dd == 0:
+            for n in range(size):
+                cos, sin = _cos_sin(start + ratio * turns[n])
+                mid[n] += (a + da * ramp[n]) * sin + (b + db * ramp[n]) * cos
+        else:
+            for n in range(size):
+                cos, sin = _cos_sin(start + ratio * turns[n])
+                mid[n] += (a + da * ramp[n]) * sin + (b + db * ramp[n]) * cos
+                side[n] += (c + dc * ramp[n]) * sin + (d + dd * ramp[n]) * cos
+
+
+@compiled
+def _hiss(table: Floats, before: float, after: float, ramp: Floats, size: int, out: Floats) -> None:
+    start, rise = _f(before), _f(after - before)
+    for n in range(size):
+        out[n] += (start + rise * ramp[n]) * table[n]
+
+
+@compiled
+def _next_block(
+    state: np.void,
+    frames: Floats,
+    damping: Floats,
+    partials: Floats,
+    work: Floats,
+    block: Floats,
+    noise: Floats,
+    noise_lengths: NDArray[np.int64],
+    bend: float,
+    extra_vibrato: float,
+) -> None:
+    rate = state["sample_rate"]
+    size = block.shape[1] // 4 if state["time_s"] < _ATTACK_S else block.shape[1]
+    time_s = state["time_s"] + size / rate
+    before, after, amplitudes = work[0:4], work[4:8], work[8]
+    levels, at_release = work[9, : _PITCH + 1], work[10, : _PITCH + 1]
+
+    _envelope(frames, time_s, state["decay_per_s"], levels)
+    low = high = 1.0
+    since_s = time_s - state["released_s"]
+    if since_s > 0:
+        _envelope(frames, max(state["released_s"], _ATTACK_S), state["decay_per_s"], at_release)
+        if time_s > _ATTACK_S:
+            for column in range(_LEVELS):
+                levels[column] = min(levels[column], at_release[column])
+        low, high = _damped(damping[0], since_s), _damped(damping[1], since_s)
+    swing = np.cos(2 * np.pi * state["tremolo_hz"] * time_s) * np.log(10) / 100
+    low, high = low * np.exp(swing * state["tremolo_low_db"]), high * np.exp(swing * state["tremolo_high_db"])
+    fade = min(1.0, max(0.0, min(1 - (time_s - state["choked_s"]) / _CHOKE_S, _MAX_RELEASE_S - since_s)))
+    peak = levels[:_LEVELS].max() * max(low, high)
+    faintest = _f(max(_SILENT, _MASKED * peak**5))
+
+    grown = time_s**2 / (time_s**2 + state["vibrato_delay_s"] ** 2)
+    cents = (state["vibrato_cents"] * grown + extra_vibrato) * np.sin(
+        2 * np.pi * (state["vibrato_hz"] * time_s + state["vibrato_start"] + 0.15 * np.sin(0.83 * time_s))
+    )
+    hz = state["fundamental_hz"] * 2 ** (levels[_PITCH] + bend / 12 + cents / 1200)
+    start_hz = state["hz"] if state["time_s"] > 0 else hz
+    top = min(20000.0, 0.48 * rate) / max(hz, start_hz)
+
+    highest = _PARTIAL_COLUMNS - 1
+    while highest > 0 and (1.1 * levels[highest] * max(low, high)) ** 5 < faintest:
+        highest -= 1
+    count = np.searchsorted(partials[COLUMN], highest + 1)
+    for k in range(count):
+        column = int(partials[COLUMN, k])
+        level = levels[column] + (partials[COLUMN, k] - _f(column)) * (levels[column + 1] - levels[column])
+        level *= _f(low) + partials[HIGH, k] * _f(high - low)
+        amplitude = level**5 * partials[GAIN, k] * min(_f(1), _f(16) - partials[RATIO, k] * _f(16 / top))
+        amplitudes[k] = amplitude * _f(fade) if amplitude > faintest else _f(0)
+    amplitudes[count : state["sounding"]] = 0
+
+    for n in range(size):
+        block[0, n] = block[1, n] = 0
+        block[2, n] = _f(n + 1) / _f(size)
+        block[3, n] = _f(n + 1) * (_f(start_hz / rate) + _f((hz - start_hz) / rate / 2) * block[2, n])
+    cycles, moving = state["cycles"], max(count, state["sounding"])
+    state["cycles"] += size * (start_hz + hz) / 2 / rate
+    _aim(state, partials, amplitudes, moving, after)
+    _oscillate(partials, before, after, moving, cycles, size, block)
+    for row in range(4):
+        for k in range(moving):
+            before[row, k] = after[row, k]
+
+    for band in range(len(noise_lengths)):
+        amplitude = (levels[_PARTIAL_COLUMNS + band] * (low + state["band_high"][band] * (high - low))) ** 5
+        gain, last = amplitude * fade if amplitude > faintest else 0.0, state["band_gain"][band]
+        if gain > 0 or last > 0:
+            for row in range(2 if state["band_side"][band] > 0 else 1):
+                scale, place = state["band_side"][band] if row else 1.0, state["band_place"][row, band]
+                _hiss(noise[band, place:], last * scale, gain * scale, block[2], size, block[row])
+                state["band_place"][row, band] = (place + size) % noise_lengths[band]
+        state["band_gain"][band] = gain
+
+    ended = since_s > 0 or time_s > _FRAME_TIMES_S[-1] or state["decay_per_s"] > 1
+    state["done"] = fade == 0 or (ended and time_s > 0.1 and peak**5 < _SILENT)
+    state["time_s"], state["hz"], state["sounding"], state["filled"], state["used"] = time_s, hz, count, size, 0
+
+
+@compiled
+def render(
+    states: NDArray[np.void],
+    frames: Floats,
+    damping: Floats,
+    partials: Floats,
+    work: Floats,
+    block: Floats,
+    noise: Floats,
+    noise_lengths: NDArray[np.int64],
+    out: Audio,
+    controls: Floats,
+    start: int,
+    stop: int,
+) -> bool:
+    """Add the voice to `out[:, start:stop]`, and say whether it has ended."""
+    state = states[0]
+    gain, pan = _f(state["gain"]), _f(state["pan"])
+    while start < stop:
+        if state["used"] == state["filled"]:
+            if state["done"]:
+                return True
+            bend, vibrato = controls[BEND, start], controls[VIBRATO, start]
+            _next_block(state, frames, damping, partials, work, block, noise, noise_lengths, bend, vibrato)
+        count = min(stop - start, state["filled"] - state["used"])
+        mid, side = block[0, state["used"] :], block[1, state["used"] :]
+        left, right = out[0, start:], out[1, start:]
+        left_gain, right_gain = controls[LEFT, start:], controls[RIGHT, start:]
+        for n in range(count):
+            wide = side[n] + pan * mid[n]
+            left[n] += (mid[n] + wide) * gain * left_gain[n]
+            right[n] += (mid[n] - wide) * gain * right_gain[n]
+        state["used"] += count
+        start += count
+    return False

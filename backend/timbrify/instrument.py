@@ -1,0 +1,97 @@
+"""A playable sound: a bank of note latents by key and velocity."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from timbrify.arrays import Audio, Floats
+from timbrify.codec import layout
+from timbrify.codec.layout import STATIC
+from timbrify.codec.voice import Tone, Voice
+
+_NOTE_LUFS = -23.0
+_KIT_GAIN = 0.4
+_REFERENCE_VELOCITY = 100
+_KEPT_TONES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    """Notes (keys, velocities, NOTE_SIZE). A key between two is interpolated; a kit has only the keys it lists."""
+
+    notes: Floats
+    keys: tuple[int, ...]
+    velocities: tuple[int, ...]
+    prompt: str = ""
+    seed: int = 0
+    kit: bool = False
+    glide_s: float | None = None
+    """`None` plays chords; a time plays one note at once, and slides between notes that overlap."""
+    nearest: str | None = None
+    """The nearest sound that the model knows, when the prompt was far from all of them."""
+    _tones: dict[tuple[int, int, int], tuple[Tone, float]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_note(cls, note: Floats, key: int) -> "Instrument":
+        """One analysed note over the whole keyboard."""
+        return cls(note[None, None], (key,), (_REFERENCE_VELOCITY,))
+
+    def note(self, key: int, velocity: int) -> Floats:
+        """The latent that this key and velocity sound."""
+        layers = layout.triangles(np.array(self.velocities, float), np.array([velocity], float))[:, 0]
+        keys = layout.triangles(np.array(self.keys, float), np.array([key], float))[:, 0]
+        near = np.flatnonzero(keys)
+        return keys[near] @ (layers @ self.notes[near])
+
+    def voice(self, key: int, velocity: int, sample_rate: int, seed: int = 0) -> Voice | None:
+        """A new voice, or `None` for a key that a kit lacks."""
+        if self.kit and key not in self.keys:
+            return None
+        # Tone changes too little with velocity to be worth preparing at every value.
+        layer = 8 * round(velocity / 8)
+        prepared = self._tones.get((key, layer, sample_rate))
+        if prepared is None:
+            if len(self._tones) >= _KEPT_TONES:
+                self._tones.clear()
+            note = self.note(key, layer)
+            prepared = Tone(note, None if self.kit else key, sample_rate), _even_gain(note, key, self.kit)
+            self._tones[key, layer, sample_rate] = prepared
+        tone, gain = prepared
+        return Voice(tone, gain * (velocity / _REFERENCE_VELOCITY) ** 1.7, seed)
+
+    def play(
+        self, key: int, velocity: int, hold_s: float, tail_s: float, sample_rate: int = 48000, seed: int = 0
+    ) -> Audio:
+        """One note, held and then released."""
+        hold, tail = round(hold_s * sample_rate), round(tail_s * sample_rate)
+        voice = self.voice(int(key), int(velocity), sample_rate, seed)
+        return voice.play(hold, tail) if voice else np.zeros((2, hold + tail), np.float32)
+
+
+_SPANS_S = np.gradient(layout.FRAME_TIMES_S)
+_MOMENTS = (
+    np.clip(
+        np.minimum(np.cumsum(_SPANS_S), np.arange(0, 2.7, 0.1)[:, None] + 0.4)
+        - np.maximum(np.cumsum(_SPANS_S) - _SPANS_S, np.arange(0, 2.7, 0.1)[:, None]),
+        0,
+        None,
+    )
+    / 0.4
+)
+"""Weights that average the frames over each 400 ms, as a loudness meter does."""
+
+
+def _even_gain(note: Floats, key: int, kit: bool) -> float:
+    """The gain that makes every key of every timbre equally loud at its loudest moment. Drums keep their balance."""
+    power = layout.power_of(layout.frames(note)[:, layout.LEVELS]) * layout.COLUMN_COUNTS
+    if kit:
+        return _KIT_GAIN * float(np.clip(note[STATIC["drum_gain"]][0], 0.3, 1.05) ** 5 / np.sqrt(power.sum(1).max()))
+    hz = np.concatenate([layout.PARTIAL_RATIOS * layout.key_hz(key), layout.BAND_HZ])
+    # BS.1770's weighting, with its bass cut limited so that the lowest keys do not take all the headroom.
+    weights = (1 + 2.5 * (hz / 1680) ** 4) / (1 + (hz / 1680) ** 4) * np.maximum((hz**2 / (hz**2 + 38**2)) ** 2, 0.4)
+    sides = np.interp(np.log(hz), np.log(layout.WIDTH_HZ), note[STATIC["width"]].clip(0, 1.05)) ** 4 * (hz > 120)
+    weighted = power @ (weights * (1 + sides) * (hz > 18) * (hz < 20000))
+    tremolo = np.i0(note[STATIC["tremolo"]][0].clip(0) ** 2 * np.log(10))
+    # A very short sound would need a huge peak to move a meter as far.
+    loudest = max((_MOMENTS @ weighted).max() * tremolo, 0.08 * weighted.max(), 1e-6)
+    return float(np.sqrt(10 ** ((_NOTE_LUFS + 0.691) / 10) / loudest))
