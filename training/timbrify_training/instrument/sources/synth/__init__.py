@@ -1,0 +1,1 @@
+"""The synthesiser behind the generated patches and kits."""
