@@ -56,7 +56,8 @@ def modulate(out: Floats, step: Floats, ratios: Floats, depths: Floats, body: fl
             along, moved = n / block, n * advance
             shift = (depths[0, b] + along * (depths[0, b + 1] - depths[0, b])) * _sine(first + moved * ratios[0])
             shift += (depths[1, b] + along * (depths[1, b + 1] - depths[1, b])) * _sine(second + moved * ratios[1])
-            out[b * block + n] = (1 - body) * _sine(carrier + moved + shift) + body * _sine(carrier + moved)
+            plain = _sine(carrier + moved + 0.25)  # a quarter turn off, so that no sideband can cancel it
+            out[b * block + n] = (1 - body) * _sine(carrier + moved + shift) + body * plain
         carrier = (carrier + block * advance) % 1
         first = (first + block * advance * ratios[0]) % 1
         second = (second + block * advance * ratios[1]) % 1
