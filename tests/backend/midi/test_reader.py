@@ -176,7 +176,7 @@ def test_a_stuck_note_does_not_sound_for_an_hour():
         ("00 e00000 00 b07900", 0),
         (rpn(0, 1, 96), 0.5),
         (sysex("7f7f0403 0020"), -0.5),
-        (rpn(0, 1, 96) + sysex("7e7f0901"), 0),
+        (rpn(0, 1, 96) + "01 f005 7e7f0901f7", 0),
     ],
 )
 def test_bend_and_tuning(setup, semitones):
