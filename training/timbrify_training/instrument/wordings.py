@@ -35,7 +35,7 @@ POLES = {
         "dark, dark, dark, dark, warm, warm, warm, mellow, mellow, round, darker, soft, filtered, low-passed, deep, "
         "with a warm tone, with a dark tone, with the highs rolled off, with no top end, with the filter closed",
         "very dark, muffled, murky, underwater, super dark, heavily filtered, with a muffled tone",
-        "dim, subdued, with the treble turned down",
+        "darkened, subdued, with the treble turned down",
     ),
     "slow attack": Pole(
         "attack_s", 1, (0.025, 0.12, 0.55), 2.0,
