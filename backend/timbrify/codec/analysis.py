@@ -26,11 +26,13 @@ def analyse(held: Audio, key: float, *, released: Audio | None = None, drum: boo
     `held` keeps the key down, ideally for `HOLD_S`; past a shorter one's end, its last frame is repeated. `released`
     is the same note let go after `SHORT_HOLD_S`. For a drum, `key` is its General MIDI key.
     """
-    held = held[:, : int(layout.HOLD_S * ANALYSIS_RATE)]
+    opening = np.abs(held[:, : ANALYSIS_RATE // 125]).max(0)
+    held = held[:, int(np.argmax(opening >= 0.02 * opening.max())) : int(layout.HOLD_S * ANALYSIS_RATE)]
     mid, side = (held[0] + held[1]) / 2, (held[0] - held[1]) / 2
     scale = np.abs(mid).max() + np.float32(1e-12)
     mid, side = mid / scale, side / scale
     bands = Bands(mid)
+    mid = bands.audio(bands.spectrum)
     note = np.zeros(layout.NOTE_SIZE, np.float32)
     power = _drum(note, mid, bands, int(key)) if drum else _pitched(note, mid, bands, key)
     loudest = (power @ layout.COLUMN_COUNTS).max() + 1e-20
@@ -52,30 +54,39 @@ def _pitched(note: Floats, mid: Floats, bands: Bands, key: float) -> Floats:
     edges_s = tuning.track_edges(bands.duration_s)
     weights = movement.presence(span_means(np.arange(len(mid)) / ANALYSIS_RATE, mid**2, edges_s[:-1], edges_s[1:]))
     vibrato = movement.find_vibrato(octaves, weights)
+    tremolo = movement.find_tremolo(bands, fundamental_hz, weights)
+    if vibrato.cents and abs(vibrato.rate_hz - tremolo.rate_hz) < 0.4:
+        # At one rate they are one thing: a wobbling filter, which also bends phases, or a vibrato with its sway.
+        if tremolo.depths_db.max() > 6:
+            octaves = octaves - vibrato.swing.real
+            vibrato = movement.find_vibrato(np.zeros_like(octaves), weights)
+        else:
+            tremolo = movement.no_tremolo(len(weights))
     if vibrato.cents > 4 or np.abs(octaves[:20]).max() > 60 / 1200:
         mid = tuning.steadied(mid, octaves)
         bands = Bands(mid)
         fundamental_hz, stiffness = tuning.fit_comb(mid, fundamental_hz)
     harmonics, scatter = movement.harmonic_powers(bands, fundamental_hz, stiffness)
-    shimmer = movement.find_shimmer(harmonics, fundamental_hz)
-    power = _levels(note, mid, bands, fundamental_hz, stiffness, shimmer)
+    beating = movement.find_beating(harmonics, fundamental_hz, vibrato, tremolo)
+    power = _levels(note, mid, bands, fundamental_hz, stiffness, tremolo)
 
     glide = span_means(
-        edges_s[1:] - edges_s[1] / 2, octaves - vibrato.octaves, *spans(FRAME_TIMES_S, 0.02, edges_s[-1])
+        edges_s[1:] - edges_s[1] / 2, octaves - vibrato.swing.real, *spans(FRAME_TIMES_S, 0.02, edges_s[-1])
     )
     # Beating voices pull the measured pitch about; only what exceeds their spread is a glide.
-    doubt = (2 + 1.5 * shimmer.detune_cents * np.sqrt(shimmer.unison.max())) / 1200
+    doubt = (2 + 1.5 * beating.detune_cents * np.sqrt(beating.unison.max())) / 1200
     layout.frames(note)[:, layout.PITCH] = layout.signed_root(glide - np.clip(glide, -doubt, doubt))
     note[STATIC["stretch"]] = np.sqrt(stiffness * 1000)
     note[STATIC["hollow"]] = spectra.hollowness(power[:, layout.SLOTS])
     note[STATIC["scatter"]] = scatter
     note[STATIC["vibrato"]] = np.sqrt(vibrato.cents / 50)
     note[STATIC["vibrato_rate"]] = np.log2(vibrato.rate_hz / layout.LFO_HZ)
+    note[STATIC["sway"]] = np.sqrt(beating.sway_db / 10)
     note[STATIC["vibrato_delay"]] = vibrato.delay_s
-    note[STATIC["tremolo"]] = np.sqrt(shimmer.tremolo_db / 10)
-    note[STATIC["tremolo_rate"]] = np.log2(shimmer.tremolo_hz / layout.LFO_HZ)
-    note[STATIC["unison"]] = np.sqrt(shimmer.unison)
-    note[STATIC["detune"]] = np.log2(shimmer.detune_cents / layout.DETUNE_CENTS)
+    note[STATIC["tremolo"]] = np.sqrt(tremolo.depths_db / 10)
+    note[STATIC["tremolo_rate"]] = np.log2(tremolo.rate_hz / layout.LFO_HZ)
+    note[STATIC["unison"]] = np.sqrt(beating.unison)
+    note[STATIC["detune"]] = np.log2(beating.detune_cents / layout.DETUNE_CENTS)
     return power
 
 
@@ -108,14 +119,14 @@ def _levels(
     bands: Bands,
     fundamental_hz: float,
     stiffness: float = 0,
-    shimmer: movement.Shimmer | None = None,
+    tremolo: movement.Tremolo | None = None,
 ) -> Floats:
-    """Power (frames, level columns); the slots' offsets go into the note. A sound with no `shimmer` is a drum.
+    """Power (frames, level columns); the slots' offsets go into the note. A sound with no `tremolo` is a drum.
 
     Long windows say how a band's power is shared between partials and noise. The band's own envelope, which is as
     quick as one period, says how much there is. That keeps attacks sharp even on low notes.
     """
-    drum = shimmer is None
+    drum = tremolo is None
     starts_s, ends_s = spans(FRAME_TIMES_S, 0.002 if drum else max(1 / fundamental_hz, 0.002), bands.duration_s)
     hz, tonal, noisy = spectra.split(signal, 0.07 if drum else max(16 / fundamental_hz, 0.046), starts_s, ends_s)
 
@@ -125,21 +136,27 @@ def _levels(
     centres_hz = np.array(centres)
     edges_s = np.linspace(0, bands.duration_s, int(bands.duration_s * 1000) + 1)
     envelopes, times_s = bands.powers(centres_hz, edges_s), (edges_s[1:] + edges_s[:-1]) / 2
-    if shimmer is not None and shimmer.tremolo_db.any():
-        depth_db = np.interp(layout.highness(centres_hz / fundamental_hz), [0, 1], shimmer.tremolo_db)
-        wave = np.interp(times_s, (np.arange(len(shimmer.wave)) + 0.5) / tuning.TRACK_RATE, shimmer.wave)
-        envelopes *= 10 ** (-depth_db[:, None] * wave / 10)
+    # Narrow bands rise slowly, so the whole signal's own power sets the first frames.
+    whole = 2 * span_means(np.arange(len(signal)) / ANALYSIS_RATE, signal**2, starts_s, ends_s)
     wanted = span_means(times_s, envelopes, starts_s, ends_s).T
-    if shimmer is None or not shimmer.tremolo_db.any():
-        # Narrow bands rise slowly, so the whole signal's own power sets the first frames.
-        whole = 2 * span_means(np.arange(len(signal)) / ANALYSIS_RATE, signal**2, starts_s, ends_s)
-        wanted *= np.clip(whole / (wanted.sum(1) + 1e-20), 0, 2)[:, None]
+    rises = np.clip(whole / (wanted.sum(1) + 1e-20), 0, 2)
+    if tremolo is not None and tremolo.wave.any():
+        track_s = tuning.track_edges(bands.duration_s)
+        slow = span_means(times_s, envelopes, track_s[:-1], track_s[1:])
+        depths_db = tremolo.fitted_db(slow, movement.presence(slow.sum(0))).clip(0, tremolo.depths_db.max())
+        envelopes *= 10 ** (-depths_db[:, None] * np.interp(times_s, track_s[1:], tremolo.wave) / 10)
+        wanted = span_means(times_s, envelopes, starts_s, ends_s).T
     shares = layout.triangles(centres_hz, hz)
     gains = np.ones_like(tonal)
     for _ in range(3):
         ratios = (wanted + 1e-14) / (((tonal + noisy) * gains) @ shares.T + 1e-14)
         gains *= np.exp(np.log(ratios).astype(np.float32) @ shares)
-    tonal, noisy = tonal * gains, noisy * gains
+    # A sudden start splashes around the fundamental. The decoder's own start does that again, so it is not noise.
+    splash = (hz < 1.6 * fundamental_hz) * (not drum)
+    tonal *= np.where(splash & (np.abs(hz / fundamental_hz - 1) > 0.25), np.minimum(gains, 8), gains)
+    noisy *= np.where(splash, np.minimum(gains, 8), gains)
+    mend = np.clip(rises * wanted.sum(1) / ((tonal + noisy).sum(1) + 1e-20), 0, 3).astype(np.float32)[:, None]
+    tonal, noisy = tonal * mend, noisy * mend
 
     partials, unreached = spectra.partial_powers(hz, tonal, fundamental_hz, stiffness)
     if drum:

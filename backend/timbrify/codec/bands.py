@@ -1,6 +1,7 @@
 """Follow a sound through time, band by band, from one Fourier transform of all of it."""
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -10,10 +11,11 @@ from timbrify.codec.layout import ANALYSIS_RATE
 Phasors = NDArray[np.complex64]
 Corners = tuple[float, float, float, float]
 _LEAD = 4410
+_SUBSONIC_HZ = 25
 
 
 class Bands:
-    """Analytic band signals of mono audio, each at a rate that just holds it."""
+    """Analytic band signals of mono audio, each at a rate that just holds it. An offset or rumble is left out."""
 
     def __init__(self, signal: Floats) -> None:
         self._samples = len(signal)
@@ -23,6 +25,8 @@ class Bands:
         padded[_LEAD : _LEAD + len(signal)] = signal
         self.bin_hz = ANALYSIS_RATE / self._size
         self.spectrum = fft.rfft(padded) * np.float32(2 / self._size)
+        subsonic = int(_SUBSONIC_HZ / self.bin_hz) + 1
+        self.spectrum[:subsonic] *= np.sin(np.linspace(0, np.pi / 2, subsonic)) ** 4
 
     def band(self, corners_hz: Corners, rate: float = 0) -> tuple[Floats, Phasors, float]:
         """Times, phasors and the frequency that was shifted to zero, for a trapezium of power over frequency.
@@ -39,13 +43,18 @@ class Bands:
         first, part, angles = self._cut(corners_hz)
         spectrum = self.spectrum.copy()
         spectrum[first : first + len(part)] *= np.cos(angles)
-        return fft.irfft(spectrum / 2, self._size, norm="forward")[_LEAD : _LEAD + self._samples]
+        return self.audio(spectrum)
+
+    def audio(self, spectrum: Phasors) -> Floats:
+        return fft.irfft(spectrum, self._size, norm="forward")[_LEAD : _LEAD + self._samples] / 2
 
     def _cut(self, corners_hz: Corners) -> tuple[int, Phasors, Floats]:
         first = int(np.clip(corners_hz[0] / self.bin_hz, 0, len(self.spectrum) - 1))
         part = self.spectrum[first : max(first + 1, int(corners_hz[3] / self.bin_hz))]
-        angles = np.interp((first + np.arange(len(part))) * self.bin_hz, corners_hz, [0, np.pi / 2, np.pi / 2, 0])
-        return first, part, angles.astype(np.float32)
+        low, rise, fall, high = (np.float32(hz / self.bin_hz - first) for hz in corners_hz)
+        bins = np.arange(len(part), dtype=np.float32)
+        slopes = np.minimum((bins - low) / (rise - low), (high - bins) / (high - fall))
+        return first, part, slopes.clip(0, 1) * np.float32(np.pi / 2)
 
     def powers(self, centres_hz: Floats, edges_s: Floats) -> Floats:
         """Mean squared amplitude (bands, spans) between successive edges, in bands that meet at each other's centres."""
@@ -65,15 +74,22 @@ class Bands:
 def span_means(times_s: Floats, values: Floats, starts_s: Floats, ends_s: Floats) -> Floats:
     """Means (..., spans) of evenly sampled values (..., times) over each span."""
     step_s = times_s[1] - times_s[0]
-    totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(values, axis=-1, dtype=np.float64, out=totals[..., 1:])
+    starts, ends = ((at_s - times_s[0]) / step_s + 0.5 for at_s in (starts_s, ends_s))
+    rows = np.ascontiguousarray(values.reshape(-1, values.shape[-1]), np.float32)
+    return _span_means(rows, starts, ends).reshape(*values.shape[:-1], -1)
 
-    def total_at(at_s: Floats) -> Floats:
-        place = np.clip((at_s - times_s[0]) / step_s + 0.5, 0, values.shape[-1] - 1e-6)
-        whole = place.astype(int)
-        return totals[..., whole] + (place - whole) * values[..., whole]
 
-    return (total_at(ends_s) - total_at(starts_s)) * step_s / (ends_s - starts_s)
+@njit(cache=True, nogil=True, fastmath=True)
+def _span_means(rows: Floats, starts: Floats, ends: Floats) -> Floats:
+    means = np.zeros((len(rows), len(starts)))
+    for row in range(len(rows)):
+        for span in range(len(starts)):
+            start, end = starts[span], ends[span]
+            total = 0.0
+            for index in range(max(int(start), 0), min(int(end) + 1, rows.shape[1])):
+                total += rows[row, index] * (min(index + 1, end) - max(index, start))
+            means[row, span] = total / (end - start)
+    return means
 
 
 def spans(centres_s: Floats, shortest_s: float, duration_s: float) -> tuple[Floats, Floats]:

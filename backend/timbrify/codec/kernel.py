@@ -15,21 +15,21 @@ BEND, VIBRATO, LEFT, RIGHT = range(4)
 """Rows of the controls: semitones, extra depth in cents, and two gains."""
 
 # Rows of the table of partials. The last `2 * VOICES` rows are each beating voice's weight and relative frequency.
-RATIO, COLUMN, GAIN, SIDE, HIGH, START, WEIGHTS = range(7)
+RATIO, COLUMN, GAIN, SIDE, HIGH, START, SWAY, TREMOLO, WEIGHTS = range(9)
 VOICES = 5
 BEATS = WEIGHTS + VOICES
 PARTIAL_ROWS = BEATS + VOICES
 
 STATE = np.dtype(
     [
-        *((name, "f8") for name in ("sample_rate", "fundamental_hz", "gain", "pan", "decay_per_s")),
+        *((name, "f8") for name in ("sample_rate", "fundamental_hz", "gain", "pan", "decay_per_s", "tremolo_hz")),
         *((name, "f8") for name in ("vibrato_cents", "vibrato_hz", "vibrato_delay_s", "vibrato_start")),
-        *((name, "f8") for name in ("tremolo_low_db", "tremolo_high_db", "tremolo_hz")),
         *((name, "f8") for name in ("time_s", "cycles", "hz", "released_s", "choked_s")),
         *((name, "i8") for name in ("beating", "sounding", "filled", "used", "done")),
         ("voice_cycles", "f8", (VOICES,)),
         ("band_side", "f4", (len(layout.BAND_HZ),)),
         ("band_high", "f4", (len(layout.BAND_HZ),)),
+        ("band_tremolo", "f4", (len(layout.BAND_HZ),)),
         ("band_gain", "f4", (len(layout.BAND_HZ),)),
         ("band_place", "i8", (2, len(layout.BAND_HZ))),
     ]
@@ -60,6 +60,12 @@ def _cos_sin(cycles: np.float32) -> tuple[np.float32, np.float32]:
     cos = _f(0.9999590) + y * (_f(-19.730939) + y * (_f(64.671366) + y * (_f(-82.390244) + y * _f(45.619765))))
     sin = x * (_f(6.2830540) + y * (_f(-41.331119) + y * (_f(81.365437) + y * (_f(-74.470602) + y * _f(32.768152)))))
     return cos, sin
+
+
+@inlined
+def _exp(x: np.float32) -> np.float32:
+    """For x within 0.6 of zero."""
+    return _f(1) + x * (_f(1) + x * (_f(1 / 2) + x * _f(1 / 6)))
 
 
 @compiled
@@ -165,28 +171,28 @@ def _next_block(
             for column in range(_LEVELS):
                 levels[column] = min(levels[column], at_release[column])
         low, high = _damped(damping[0], since_s), _damped(damping[1], since_s)
-    swing = np.cos(2 * np.pi * state["tremolo_hz"] * time_s) * np.log(10) / 100
-    low, high = low * np.exp(swing * state["tremolo_low_db"]), high * np.exp(swing * state["tremolo_high_db"])
+    swing = _f(np.cos(2 * np.pi * state["tremolo_hz"] * time_s))
     fade = min(1.0, max(0.0, min(1 - (time_s - state["choked_s"]) / _CHOKE_S, _MAX_RELEASE_S - since_s)))
     peak = levels[:_LEVELS].max() * max(low, high)
     faintest = _f(max(_SILENT, _MASKED * peak**5))
 
     grown = time_s**2 / (time_s**2 + state["vibrato_delay_s"] ** 2)
-    cents = (state["vibrato_cents"] * grown + extra_vibrato) * np.sin(
-        2 * np.pi * (state["vibrato_hz"] * time_s + state["vibrato_start"] + 0.15 * np.sin(0.83 * time_s))
-    )
+    wave = np.sin(2 * np.pi * (state["vibrato_hz"] * time_s + state["vibrato_start"] + 0.15 * np.sin(0.83 * time_s)))
+    cents = (state["vibrato_cents"] * grown + extra_vibrato) * wave
     hz = state["fundamental_hz"] * 2 ** (levels[_PITCH] + bend / 12 + cents / 1200)
     start_hz = state["hz"] if state["time_s"] > 0 else hz
     top = min(20000.0, 0.48 * rate) / max(hz, start_hz)
 
     highest = _PARTIAL_COLUMNS - 1
-    while highest > 0 and (1.1 * levels[highest] * max(low, high)) ** 5 < faintest:
+    headroom = 1.1 * max(low, high) * _exp(max(swing, _f(0)) * partials[TREMOLO, -1])
+    while highest > 0 and (levels[highest] * headroom) ** 5 < faintest:
         highest -= 1
     count = np.searchsorted(partials[COLUMN], highest + 1)
     for k in range(count):
         column = int(partials[COLUMN, k])
         level = levels[column] + (partials[COLUMN, k] - _f(column)) * (levels[column + 1] - levels[column])
-        level *= _f(low) + partials[HIGH, k] * _f(high - low)
+        level *= (_f(low) + partials[HIGH, k] * _f(high - low)) * (_f(1) + partials[SWAY, k] * _f(grown * wave))
+        level *= _exp(swing * partials[TREMOLO, k])
         amplitude = level**5 * partials[GAIN, k] * min(_f(1), _f(16) - partials[RATIO, k] * _f(16 / top))
         amplitudes[k] = amplitude * _f(fade) if amplitude > faintest else _f(0)
     amplitudes[count : state["sounding"]] = 0
@@ -204,7 +210,8 @@ def _next_block(
             before[row, k] = after[row, k]
 
     for band in range(len(noise_lengths)):
-        amplitude = (levels[_PARTIAL_COLUMNS + band] * (low + state["band_high"][band] * (high - low))) ** 5
+        level = levels[_PARTIAL_COLUMNS + band] * (low + state["band_high"][band] * (high - low))
+        amplitude = (level * _exp(swing * state["band_tremolo"][band])) ** 5
         gain, last = amplitude * fade if amplitude > faintest else 0.0, state["band_gain"][band]
         if gain > 0 or last > 0:
             for row in range(2 if state["band_side"][band] > 0 else 1):

@@ -38,6 +38,8 @@ BAND_HZ = np.geomspace(40 + 300, 19000 + 300, 32) - 300
 """Centres of the noise bands."""
 WIDTH_HZ = np.array([150.0, 600.0, 2400.0, 9000.0])
 """Where the stereo width is given."""
+TREMOLO_RATIOS = np.array([1.5, 5.0, 16.0, 50.0])
+"""The harmonics at which the tremolo's depth is given. A filter's wobble is a tremolo that deepens with them."""
 
 SLOTS = slice(0, len(SLOT_RATIOS))
 PARTIALS = slice(0, len(PARTIAL_RATIOS))
@@ -58,10 +60,11 @@ _STATIC_SIZES = {
     "damping": 2 * len(RELEASE_TIMES_S),  # the level that note-off leaves, for low and then high partials
     "width": len(WIDTH_HZ),  # square root of side over mid amplitude
     "unison": 2,  # square root of the variance of a low and a high partial's power from beating, over its mean squared
-    "tremolo": 2,  # square root of the depth in units of 10 dB, for low and high partials
+    "tremolo": len(TREMOLO_RATIOS),  # square root of the depth in units of 10 dB
     "tremolo_rate": 1,  # octaves above 5 Hz
     "vibrato": 1,  # square root of the depth in units of 50 cents
     "vibrato_rate": 1,  # octaves above 5 Hz
+    "sway": 1,  # square root of how far the vibrato moves each partial's level, in units of 10 dB
     "vibrato_delay": 1,  # seconds to half depth
     "detune": 1,  # octaves above 10 cents, between the voices that beat
     "stretch": 1,  # square root of a stiff string's inharmonicity coefficient in units of 0.001

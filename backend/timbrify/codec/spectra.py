@@ -73,7 +73,7 @@ def slot_offsets(hz: Floats, tonal: Floats, fundamental_hz: float, stiffness: fl
         peak = first + int(power[first:last].argmax())
         reach = max(3, int(0.02 * peak))
         near = slice(max(first - 1, peak - reach, 0), min(last + 1, peak + reach + 1))
-        if power[peak] > 3e-6 * power.max():
+        if power[peak] > 2e-5 * power.max():
             offsets[slot] = np.average(hz[near], weights=power[near]) / fundamental_hz - places[slot]
     return np.where(np.abs(offsets) > 0.02 + 0.003 * slots, offsets, 0)
 

@@ -9,7 +9,7 @@ from timbrify.codec.layout import ANALYSIS_RATE, stretched
 
 TRACK_RATE = 200
 """Pitch and movement are followed at this rate."""
-_STIFFNESS = np.concatenate([[0], np.geomspace(3e-5, 8e-3, 30)])
+_STIFFNESS = np.concatenate([[0], np.geomspace(3e-5, 2.5e-3, 25)])
 
 
 def fit_comb(signal: Floats, nominal_hz: float) -> tuple[float, float]:
@@ -59,7 +59,7 @@ def band_frequency(bands: Bands, corners_hz: Corners, starts_s: Floats, ends_s: 
 def pitch_track(bands: Bands, fundamental_hz: float, stiffness: float) -> Floats:
     """The pitch's deviation in octaves at `TRACK_RATE`. It fades to zero where the note is too faint to follow."""
     centres_s = track_edges(bands.duration_s)[1:] - 0.5 / TRACK_RATE
-    half_s = max(0.5 / fundamental_hz, 0.012)
+    half_s = np.ceil(0.022 * fundamental_hz) / fundamental_hz / 2
     starts_s = np.clip(centres_s - half_s, 0.5 / fundamental_hz, max(bands.duration_s - 3 * half_s, 0.02))
     ends_s = starts_s + 2 * half_s
     centres_hz = fundamental_hz * stretched(np.arange(1.0, 7), stiffness)
@@ -68,7 +68,9 @@ def pitch_track(bands: Bands, fundamental_hz: float, stiffness: float) -> Floats
     if fundamental_hz < 135 and power[0].sum() > 0.8 * power.sum():
         # A nearly pure bass may fall an octave or more, far outside its harmonic's band.
         wide = (0, 0.5 * fundamental_hz, 2.5 * fundamental_hz, 4 * fundamental_hz)
-        hz, power = (row[None] for row in band_frequency(bands, wide, starts_s, ends_s))
+        early = centres_s < 0.2
+        hz[0, early], power[0, early] = band_frequency(bands, wide, starts_s[early], ends_s[early])
+        power[1:, early] = 0
     octaves = np.log2(np.maximum(hz, 0.5 * fundamental_hz))
     steady = (power + 1e-20) ** 0.25 * (power > 1e-4 * power.max(1, keepdims=True)) + 1e-20
     order = np.argsort(octaves, axis=1)

@@ -13,6 +13,8 @@ __all__ = ["BEND", "LEFT", "RIGHT", "VIBRATO", "Tone", "Voice"]
 _RATIOS = np.concatenate([layout.SLOT_RATIOS, np.arange(layout.GROUP_EDGES[0], layout.GROUP_EDGES[-1])])
 _COLUMNS = np.interp(np.log(_RATIOS), np.log(layout.PARTIAL_RATIOS), np.arange(layout.PARTIALS.stop))
 _SIDE_SIGNS = np.random.default_rng(1).choice([-1.0, 1.0], len(_RATIOS))
+_SWAYS = np.append([0.3, 0.4], np.random.default_rng(2).normal(0.5, 0.9, len(_RATIOS) - 2)).clip(-1.5, 1.5)
+"""Vibrato sweeps each partial over its own slope of the body's resonances."""
 _DETUNES = np.array([0, 1, -0.83, 0.41, -1.37])
 """The beating voices' places, in units of the note's detune. No two gaps are alike, so the beating never repeats."""
 _FALLS = np.linspace(0, 1, 101)[:, None] ** (2 * np.arange(kernel.VOICES))
@@ -76,6 +78,10 @@ class Tone:
             width = np.interp(np.log(at_hz), np.log(layout.WIDTH_HZ), depth("width").clip(max=1.1))
             return width * np.interp(at_hz, _SOLID_HZ, [0, 1])
 
+        def tremolos(at_ratios: Floats) -> Floats:
+            depths = depth("tremolo").clip(max=2.5) * np.log(10) / 10
+            return np.interp(np.log(at_ratios), np.log(layout.TREMOLO_RATIOS), depths)
+
         self.partials = np.zeros((kernel.PARTIAL_ROWS, len(ratios)), np.float32)
         self.partials[kernel.RATIO] = ratios
         self.partials[kernel.COLUMN] = _COLUMNS[: len(ratios)]
@@ -83,6 +89,8 @@ class Tone:
         self.partials[kernel.SIDE] = sides(hz) * _SIDE_SIGNS[: len(ratios)]
         self.partials[kernel.HIGH] = layout.highness(nominal)
         self.partials[kernel.START] = layout.start_cycles(nominal, np.clip(value("scatter"), 0, 1))
+        self.partials[kernel.TREMOLO] = tremolos(nominal)
+        self.partials[kernel.SWAY] = _SWAYS[: len(ratios)] * min(float(depth("sway")[0]), 1) * np.log(10) / 10
         self.partials[kernel.WEIGHTS : kernel.BEATS] = np.sqrt(shares)
         self.partials[kernel.BEATS :] = np.tanh(detunes * hz / _FASTEST_BEAT_HZ) * _FASTEST_BEAT_HZ / fundamental_hz
         self.looseness = float(np.interp(fundamental_hz, (130, 200), (0, 1)))
@@ -94,7 +102,7 @@ class Tone:
         state["pan"] = np.clip(value("pan"), -1, 1)
         state["decay_per_s"] = max(_decay_per_s(power, unison.max()), 0.5 * self.drum)
         state["vibrato_cents"], state["vibrato_delay_s"] = 50 * depth("vibrato"), max(value("vibrato_delay"), 0.02)
-        state["tremolo_low_db"], state["tremolo_high_db"] = 10 * depth("tremolo")
+        state["band_tremolo"] = tremolos(layout.BAND_HZ / fundamental_hz)
         state["vibrato_hz"], state["tremolo_hz"] = (
             layout.LFO_HZ * 2 ** value(n) for n in ("vibrato_rate", "tremolo_rate")
         )
