@@ -68,7 +68,7 @@ def wavetable(wave: Wave, note: Note) -> Audio:
     levels = 1 - 0.35 * np.abs(places) if wave.voices > 2 else np.array([1, second])[: wave.voices]
     cents -= np.average(cents, weights=levels**2)
     sides = places * (-1) ** np.minimum(np.arange(wave.voices), np.arange(wave.voices)[::-1])
-    gains = _pan(wave.spread * sides) * levels / np.linalg.norm(levels)
+    gains = _pan(np.sin(np.pi / 2 * wave.spread * np.cbrt(sides))) * levels / np.linalg.norm(levels)
     out = note.silence(2 if wave.spread and wave.voices > 1 else 1)
     for voice in range(wave.voices):
         step = note.step * 2 ** (cents[voice] / 1200)
