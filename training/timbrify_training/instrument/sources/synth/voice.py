@@ -58,8 +58,9 @@ def _add_noise(audio: Audio, noise: Noise, note: Note, gain: float, channels: in
     rng = np.random.default_rng([note.seed, int(note.f0_hz), int(noise.hz)])
     hiss = np.ascontiguousarray(rng.random((blocks * _BLOCK, channels), np.float32).T) - np.float32(0.5)
     hz = min(noise.hz * 2 ** (0.3 * note.octaves), 14000)
-    kernels.sweep(hiss, np.full(blocks + 1, np.tan(np.pi * hz / RATE)), float(noise.q), 1, False, _BLOCK)
-    unit = np.sqrt(6 * (1 + RATE * noise.q / (np.pi * hz)))  # to the power of a unit sine
+    soft = noise.hz < 3600  # breath and thumps have no fizz on top
+    kernels.sweep(hiss, np.full(blocks + 1, np.tan(np.pi * hz / RATE)), float(noise.q), 1, soft, _BLOCK)
+    unit = np.sqrt((12 if soft else 6) * (1 + RATE * noise.q / (np.pi * hz)))  # to the power of a unit sine
     envelope = gain * noise.level * unit * note.fall(noise.fall_s)[: blocks + 1]
     kernels.shape(hiss, np.tile(envelope, (channels, 1)), _BLOCK)
     audio[:, : hiss.shape[1]] += hiss
