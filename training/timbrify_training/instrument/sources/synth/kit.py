@@ -101,11 +101,12 @@ def _kick(kick: Kick, skin: float) -> Drum:
 
 
 def _snare(snare: Snare, build: Build) -> Drum:
-    shell = Tone(snare.hz, snare.body_s, 1, snare.drop, 0.012)
+    shell = Tone(snare.hz, 1.3 * snare.body_s, 1, snare.drop, 0.012)
     overtone = replace(shell, hz=snare.hz * snare.overtone, decay_s=0.6 * snare.body_s, level=0.45)
-    wires = Hiss(snare.low_hz, snare.high_hz, snare.decay_s, snare.wires, snare.hold_s, width=build.width)
+    wires = Hiss(snare.low_hz, snare.high_hz, 1.2 * snare.decay_s, 0.6 * snare.wires, snare.hold_s, width=build.width)
     stick = Hiss(500, 6000, 0.03, 0.2 + build.skin)
-    return Drum((*_head(shell, build.skin), overtone, wires, stick), -1, snare.drive)
+    rattle = Hiss(snare.hz, 1500, snare.decay_s, 0.2 * snare.wires * (build.skin > 0), snare.hold_s)
+    return Drum((*_head(shell, build.skin), overtone, wires, rattle, stick), -1, snare.drive)
 
 
 def _cymbals(cymbals: Cymbals, width: float, rng: random.Random) -> dict[int, Drum]:
@@ -121,23 +122,24 @@ def _cymbals(cymbals: Cymbals, width: float, rng: random.Random) -> dict[int, Dr
         shimmer = plate(tune, 0.9, 0.5 * decay_s), plate(tune, 0.1, 0.4 * decay_s, 0.3 * cymbals.dense, 0.2)
         return Drum((wash, *shimmer), -8, pan=pan * width)
 
-    hat = plate(1, 1, cymbals.closed_s)
+    hat = replace(plate(1, 1, 1.2 * cymbals.closed_s), hold_s=0.005)
     clank = plate(1, 0.12, cymbals.closed_s, 0.2 * cymbals.dense, 0.25)
-    ping = replace(
-        plate(1.2, 0.55, 1.1 * cymbals.crash_s, 0.45, 0.7), metal=max(cymbals.metal, 0.8) * bool(cymbals.metal)
-    )
+    metal = max(cymbals.metal, 0.8) * bool(cymbals.metal)
+    ping = replace(plate(1.2, 0.5, 1.1 * cymbals.crash_s, 0.25, 0.6), metal=metal)
+    hum = replace(plate(0.8, 0.05, 1.4 * cymbals.crash_s, 0.13 * cymbals.dense, 0.12), metal=metal)
+    stick = plate(1.2, 0.9, 0.5, 0.6), plate(1.2, 0.3, 0.04, 0.9)
     bell = tuple(Tone(hz * cymbals.tune, 1.8, level) for hz, level in ((735, 0.4), (2470, 0.8), (3130, 1), (4990, 0.6)))
     return {
         42: Drum((hat, clank), -10, pan=0.4 * width),
         44: Drum((replace(hat, low_hz=0.75 * hat.low_hz, decay_s=1.3 * hat.decay_s, attack_s=0.005), clank), -14),
-        46: Drum((replace(hat, decay_s=cymbals.open_s, hold_s=0.04), clank), -10, pan=0.4 * width),
+        46: Drum((replace(hat, decay_s=1.3 * cymbals.open_s, hold_s=0.05), clank), -10, pan=0.4 * width),
         49: crash(1, 1, -0.6),
-        51: Drum((ping, plate(1.2, 0.9, 0.25)), -13, pan=0.6 * width),
+        51: Drum((ping, hum, *stick), -10, pan=0.6 * width),
         52: crash(0.7, 0.6, 0.8),
         53: Drum((*bell, ping, plate(1.2, 0.6, 0.05)), -12, pan=0.6 * width),
         55: crash(1.35, 0.4, -0.3),
         57: crash(0.88, 1.15, 0.6),
-        59: Drum((replace(ping, low_hz=0.75 * ping.low_hz), plate(1.1, 0.8, 0.3)), -13, pan=-0.4 * width),
+        59: Drum((replace(ping, low_hz=0.75 * ping.low_hz), hum, *stick), -10, pan=-0.4 * width),
     }
 
 
@@ -192,7 +194,7 @@ def drums(kit: Kit, rng: random.Random) -> dict[int, Drum]:
         40: _snare(replace(snare, hz=1.15 * snare.hz, wires=1.3 * snare.wires, decay_s=0.8 * snare.decay_s), build),
     }
     for number, key in enumerate(_TOM_KEYS):
-        head = Tone(toms.hz * 1.18**number, toms.decay_s * 0.9**number, 1, toms.drop, toms.fall_s)
-        layers = *_head(head, build.skin), Hiss(300, 4500, 0.25 * toms.decay_s, toms.noise)
+        head = Tone(toms.hz * 1.19**number, 1.6 * toms.decay_s * 0.92**number, 1, toms.drop, toms.fall_s)
+        layers = *_head(head, build.skin), Hiss(300, 4500, 0.4 * toms.decay_s, 0.7 * toms.noise)
         kit_drums[key] = Drum(layers, -4, min(kick.drive, 1.5), (0.5 - number / 5) * build.width)
     return kit_drums | _cymbals(kit.cymbals, build.width, rng) | _percussion(build, rng)
