@@ -40,8 +40,8 @@ class LoopInfo:
     meter: tuple[int, int] = (4, 4)
     root_key: int | None = None
     """A MIDI key."""
-    start: int = 0
-    """The frame that the loop returns to. It runs to the end of the file."""
+    frames: range | None = None
+    """The part that repeats, if not the whole file."""
 
 
 def read_audio(path: str | Path, max_s: float = 30.0) -> tuple[Audio, int]:
@@ -115,14 +115,15 @@ def write_blocks(
                     sound.write(np.stack(list(block), axis=1))
         except soundfile.LibsndfileError as error:
             raise InputError(f"Cannot write {path}: {error.error_string} Is the disk full?") from error
-        if loop and container == "WAV":
+        if loop and frames and container == "WAV":
             _append_chunks(partial, _loop_chunks(loop, frames, sample_rate))
 
 
 def _loop_chunks(loop: LoopInfo, frames: int, sample_rate: int) -> dict[bytes, bytes]:
     root = 60 if loop.root_key is None else loop.root_key
+    repeated = loop.frames or range(frames)
     sampler = struct.pack("<9I", 0, 0, round(1e9 / sample_rate), root, 0, 0, 0, 1, 0)
-    chunks = {b"smpl": sampler + struct.pack("<6I", 0, 0, loop.start, frames - 1, 0, 0)}
+    chunks = {b"smpl": sampler + struct.pack("<6I", 0, 0, repeated[0], repeated[-1], 0, 0)}
     if loop.bpm:
         stretch, has_root = 0x04, 0x02
         flags = stretch if loop.root_key is None else stretch | has_root

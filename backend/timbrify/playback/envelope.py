@@ -14,9 +14,9 @@ PROBE_RATE = 12_000
 FADED_DB = 24.0
 
 
-def levels_db(audio: Audio, sample_rate: int) -> Floats:
-    """The power in each whole `FRAME_S`."""
-    size = round(FRAME_S * sample_rate)
+def levels_db(audio: Audio, sample_rate: int, frame_s: float = FRAME_S) -> Floats:
+    """The power in each whole frame."""
+    size = round(frame_s * sample_rate)
     frames = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
     return 10 * np.log10(np.square(frames).mean(axis=(0, 2)) + 1e-20)
 

@@ -17,6 +17,8 @@ STEP_S = 0.012
 SWEEP_GAP_S = 0.08
 """Steps closer than this are samples of one sweep, and are joined by straight lines."""
 MIN_GAP_S = 0.006
+CORNER_S = np.array([0.0, 0.0004, 0.0009, 0.0015])
+"""A ramp is averaged with itself this much later, because even a sharp corner in a gain ticks faintly."""
 VIBRATO_CENTS = 50.0
 """General MIDI's depth for a full mod wheel."""
 PRESSURE_DB = 3.0
@@ -38,7 +40,10 @@ class Ramps:
         times_s, values = curve.times_s[kept], curve.values[kept]
         lone = np.flatnonzero(np.diff(times_s) > SWEEP_GAP_S) + 1
         times_s = np.insert(times_s, lone, times_s[lone] - STEP_S)
-        return cls(times_s * sample_rate, np.insert(values, lone, values[lone - 1]))
+        values = np.insert(values, lone, values[lone - 1])
+        knots_s = np.unique(times_s[:, None] - CORNER_S)
+        rounded = np.interp(knots_s + CORNER_S[:, None], times_s, values).mean(axis=0)
+        return cls(knots_s * sample_rate, rounded.astype(np.float32))
 
     def over(self, start: int, stop: int) -> Floats:
         """The value at each sample, or one value where it does not move."""

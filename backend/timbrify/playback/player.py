@@ -1,10 +1,11 @@
 """Which voices sound when keys go down and up: polyphony, re-struck keys, mono glide and choking."""
 
+from collections import Counter
 from functools import partial
 
 from timbrify.instrument import Instrument
 from timbrify.playback.envelope import Envelope
-from timbrify.playback.expression import STEP_S
+from timbrify.playback.expression import CORNER_S, STEP_S
 from timbrify.playback.sounding import Sounding
 
 POLYPHONY = 64
@@ -32,15 +33,16 @@ class Player:
         self.sample_rate = sample_rate
         self.voices: list[Sounding] = []
         self._playing: list[Sounding] = []
+        self._stolen: Counter[tuple[int, int]] = Counter()
         self._mpe = mpe
         self._mono = instrument.glide_s is not None and not instrument.kit
         self._glide = self._samples(max(instrument.glide_s or 0.0, 0.002))
         self._envelopes: dict[int, Envelope] = {}
 
     def press(self, at: int, key: int, velocity: int, channel: int, seed: int) -> None:
-        """Start a note. In mono mode a held voice glides to it instead, unless that voice has died away."""
+        """Start a note. In mono mode a held voice glides to it instead, unless it has died or has this key."""
         line = self._line_for(at, key, channel) if self._mono else None
-        if line and at - line.start < self._envelope(line.key).life_s * self.sample_rate:
+        if line and line.held[-1] != key and self._alive(line, at):
             line.held.append(key)
             line.struck_at = at
             line.glide_to(key, at, self._glide)
@@ -60,6 +62,9 @@ class Player:
 
     def lift(self, at: int, key: int, channel: int) -> None:
         """Let a key go. A key that was pressed twice sounds until it is lifted twice."""
+        if self._stolen[channel, key]:
+            self._stolen[channel, key] -= 1
+            return
         voice = next((voice for voice in self._playing if voice.channel == channel and key in voice.held), None)
         if voice is None:
             return
@@ -68,7 +73,7 @@ class Player:
         if not voice.held:
             voice.release_at = max(at, voice.start + self._samples(MIN_HOLD_S))
             if self._mpe:
-                voice.bend_until = max(at - self._samples(STEP_S), voice.start)
+                voice.bend_until = max(at - self._samples(STEP_S + CORNER_S[-1]), voice.start)
         elif voice.held[-1] != following:
             voice.glide_to(voice.held[-1], at, self._glide)
 
@@ -91,7 +96,10 @@ class Player:
         self._playing = [voice for voice in self._playing if not voice.done or (voice.held and not self.instrument.kit)]
 
     def _replaces(self, key: int, old: Sounding) -> bool:
-        return not old.held if self._mono else old.key == key
+        return old.held[-1] == key if old.held else self._mono or old.key == key
+
+    def _alive(self, voice: Sounding, at: int) -> bool:
+        return not voice.done and at - voice.start < self._envelope(voice.key).life_s * self.sample_rate
 
     def _make_way_for_drum(self, at: int, key: int) -> None:
         for old in self._playing:
@@ -114,6 +122,7 @@ class Player:
         victim = min(self._playing, key=lambda voice: (not voice.done, voice.release_at, voice is bass, voice.start))
         victim.choke_at = at
         self._playing.remove(victim)
+        self._stolen.update((victim.channel, key) for key in victim.held)
 
     def _envelope(self, key: int) -> Envelope:
         middle = key // 24 * 24 + 6

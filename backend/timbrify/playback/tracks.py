@@ -34,7 +34,7 @@ class _Performance:
 
     def __init__(self, track: Track, instrument: Instrument, sample_rate: int, seed: int, loop_s: float | None) -> None:
         channels = np.unique(track.notes["channel"]).tolist()
-        mpe = len(channels) > 1
+        mpe = sum(channel < 16 for channel in channels) > 1  # higher numbers are single keys' own tuning or pressure
         self._notes, self._seed = track.notes, seed
         self._player = Player(instrument, sample_rate, mpe)
         self._channels = {c: Channel(track.expression.get(c, Expression()), sample_rate, mpe) for c in channels}

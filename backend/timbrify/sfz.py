@@ -1,0 +1,114 @@
+"""An instrument as SFZ text and WAV samples, which any sampler can play."""
+
+from pathlib import Path
+
+import numpy as np
+
+from timbrify.audio_files import LoopInfo, write_audio
+from timbrify.instrument import Instrument
+from timbrify.playback.expression import VIBRATO_CENTS
+from timbrify.playback.player import EXCLUSIVE_GROUPS
+from timbrify.playback.song import Progress
+from timbrify.preset import SUFFIX, save_preset
+from timbrify.sample_bank import Zone, velocity_curve, zones
+from timbrify.whole_files import safe_name, whole_file
+
+SFZ_VERSION = 1
+RELEASE_DB = 78.0
+"""How far an SFZ player's exponential release falls in `ampeg_release` seconds."""
+LEGATO_FADE_S = 0.03
+LEGATO_OFFSET_S = 0.15
+
+
+def export(
+    instrument: Instrument,
+    folder: Path,
+    name: str | None = None,
+    *,
+    sample_rate: int = 48_000,
+    progress: Progress = lambda share: None,
+) -> tuple[Path, Path]:
+    """Write a preset and an SFZ instrument, named after `name` or the prompt and seed. Returns their two paths."""
+    stem = _word(name or instrument.prompt)
+    if instrument.seed and not name:
+        stem += f"-seed-{instrument.seed}"
+    preset, sfz = folder / f"{stem}{SUFFIX}", folder / f"{stem}.sfz"
+    save_preset(instrument, preset)
+    write_sfz(instrument, sfz, sample_rate=sample_rate, progress=progress)
+    return preset, sfz
+
+
+def write_sfz(
+    instrument: Instrument, path: Path, *, sample_rate: int = 48_000, progress: Progress = lambda share: None
+) -> None:
+    """Write `path` and a folder of samples beside it. The SFZ file appears last, once all that it names is there."""
+    samples = f"{_word(path.stem)}-samples"
+    curve = velocity_curve(instrument, sample_rate)
+    regions, legato_regions = [], []
+    for share, zone in zones(instrument, sample_rate, curve):
+        sample = f"{samples}/{zone.root_key:03}-v{zone.velocities[-1]:03}-{zone.variant + 1}.wav"
+        excess = max(1.0, float(np.abs(zone.audio).max()) / 0.9)
+        loop = LoopInfo(root_key=zone.root_key, frames=zone.loop) if zone.loop else None
+        write_audio(path.parent / sample, zone.audio / excess, sample_rate, loop)
+        opcodes = _region(zone) | {"volume": f"{20 * np.log10(excess):.2f}"}
+        regions.append(_section("region", opcodes | {"sample": sample}))
+        past_attack = (
+            zone.loop.start if zone.loop else min(round(LEGATO_OFFSET_S * sample_rate), zone.audio.shape[1] // 4)
+        )
+        legato_regions.append(_section("region", opcodes | {"offset": past_attack, "sample": sample}))
+        progress(share)
+    prompt = "".join(character if character.isprintable() else " " for character in instrument.prompt)
+    lines = [
+        f"// timbrify SFZ {SFZ_VERSION}, seed {instrument.seed}: {prompt}",
+        _section("control", {"hint_ram_based": 1}),  # sfizz drops notes in a fast bounce when it streams from disk
+        _section("global", _global(instrument, curve)),
+    ]
+    if instrument.glide_s is None or instrument.kit:
+        lines += regions
+    else:
+        lines += [_section("group", {"trigger": "first"}), *regions, _legato_group(instrument.glide_s), *legato_regions]
+    with whole_file(path) as partial:
+        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    progress(1.0)
+
+
+def _word(text: str) -> str:
+    """A file name with no spaces, which end an opcode in some players."""
+    return safe_name(text, "instrument").replace(" ", "-")
+
+
+def _section(header: str, opcodes: dict[str, object]) -> str:
+    return " ".join([f"<{header}>", *(f"{name}={value}" for name, value in opcodes.items())])
+
+
+def _global(instrument: Instrument, curve: dict[int, float]) -> dict[str, object]:
+    opcodes: dict[str, object] = {f"amp_velcurve_{velocity}": f"{gain:.5f}" for velocity, gain in curve.items()}
+    if instrument.kit:
+        return opcodes
+    opcodes |= {"pitchlfo_freq": 5.5, "pitchlfo_depthcc1": round(VIBRATO_CENTS)}
+    if instrument.glide_s is not None:
+        opcodes |= {"group": 1, "off_by": 1, "off_mode": "time", "off_time": LEGATO_FADE_S}
+    return opcodes
+
+
+def _legato_group(glide_s: float) -> str:
+    """Start past the attack, at the last note's pitch: controller 140 is the interval from that note."""
+    envelope = {"eg1_pitch_oncc140": 100, "eg1_level0": -1, "eg1_time1": f"{glide_s:.3f}", "eg1_level1": 0}
+    return _section("group", {"trigger": "legato", "ampeg_attack": LEGATO_FADE_S, "eg1_sustain": 1, **envelope})
+
+
+def _region(zone: Zone) -> dict[str, object]:
+    opcodes: dict[str, object] = {"lokey": zone.keys[0], "hikey": zone.keys[-1], "pitch_keycenter": zone.root_key}
+    opcodes |= {"lovel": zone.velocities[0], "hivel": zone.velocities[-1]}
+    if zone.variants > 1:
+        opcodes |= {"seq_length": zone.variants, "seq_position": zone.variant + 1}
+    if zone.release_db_per_s is None:
+        opcodes["loop_mode"] = "one_shot"
+        for number, group in enumerate(EXCLUSIVE_GROUPS, 1):
+            if zone.root_key in group:
+                opcodes |= {"group": number, "off_by": number}
+        return opcodes
+    opcodes["ampeg_release"] = f"{min(RELEASE_DB / zone.release_db_per_s, 100):.3f}"
+    if zone.loop is None:
+        return opcodes | {"loop_mode": "no_loop"}
+    return opcodes | {"loop_mode": "loop_continuous", "loop_start": zone.loop[0], "loop_end": zone.loop[-1]}
