@@ -22,8 +22,8 @@ from timbrify_training.instrument.sources.source import RATE, Source
 _DRUMS = {36: "kick", 38: "snare", 39: "clap", 45: "tom", 42: "closed hat", 46: "open hat", 49: "crash", 51: "ride"}
 _TELLING_KEYS = (36, 38, 42, 46)
 _KINDS = {
-    "808": ("classic TR-808 beat", "808 drum machine for an electro track", "old Roland 808 kit"),
-    "909": ("punchy 909", "TR-909 for a warehouse party", "909 drum machine for a house track"),
+    "TR-808": ("classic TR-808 beat", "808 drum machine for an electro track", "old Roland 808 kit"),
+    "TR-909": ("punchy 909", "TR-909 for a warehouse party", "909 drum machine for a house track"),
     "brushed": ("brushed jazz kit", "quiet drummer playing with brushes", "brush kit for a slow ballad"),
 }
 _OTHER_PROMPTS = (
@@ -36,12 +36,12 @@ _OTHER_PROMPTS = (
     "sleepy lo-fi drum kit",
 )
 _KNOWN_KITS = {
-    "808": ("fluid/128/25", *(f"hits/tr808/{number}" for number in range(6))),
-    "909": tuple(f"kit/909/{number}" for number in range(7)),
+    "TR-808": ("fluid/128/25", *(f"hits/tr808/{number}" for number in range(6))),
+    "TR-909": tuple(f"kit/909/{number}" for number in range(7)),
     "brushed": ("fluid/128/40", "fluid/128/42", "muse/128/41"),
 }
 """No recording of a whole TR-909 is packaged, so that kind is known from the generated kits."""
-_UNSEEN_KITS = {"808": "tim/128/25", "brushed": "tim/128/40"}
+_UNSEEN_KITS = {"TR-808": "tim/128/25", "brushed": "tim/128/40"}
 _PLAIN_TIM_KITS = ("tim/128/0", "tim/128/8", "tim/128/16", "tim/128/24", "tim/128/25", "tim/128/32")
 _USUAL_PERCENT = (2.5, 97.5)
 
@@ -133,7 +133,7 @@ def _kind_rows(bench: Bench, generated: list[tuple[str, Play]]) -> Iterator[Row]
     yield row("TimGM6mb: 808 and brushed kits told apart", unseen)
     yield row("Generated kits: 808, 909 and brushed told apart", generated, 85)
     for system, kits in (("Corpus", known), ("Generated", generated)):
-        drops = [kick_drop_semitones(_hit(play, 36)) for kind, play in kits if kind == "909"]
+        drops = [kick_drop_semitones(_hit(play, 36)) for kind, play in kits if kind == "TR-909"]
         yield Row(f"{system} 909 kicks: first cycle over the final pitch", float(np.median(drops)), "semitones")
 
 
