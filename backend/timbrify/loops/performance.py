@@ -12,7 +12,7 @@ BEAT_NOTE = np.dtype([("start", "f8"), ("length", "f8"), ("key", "u1"), ("veloci
 Notes = NDArray[np.void]
 
 LOWEST_BASS_ROOT = 29
-LOWEST_MELODY_TONIC = 59
+LOWEST_MELODY_TONIC = 61
 _LAG_BEATS = 0.04
 _STRUM_BEATS = 0.035
 _Row = tuple[float, float, int, int, bool]

@@ -70,6 +70,8 @@ def read_prompt(
         bpm = float(match[1] or match[2]) if bpm is None else bpm
     if match := _METER.search(words):
         meter = meter or (int(match[1]), int(match[2]))
+    if re.search(r"\bwaltz", words, re.IGNORECASE):
+        meter = meter or (3, 4)
     if match := _BARS.search(words):
         bars = int(_COUNTS.get(match[1].lower(), match[1])) if bars is None else bars
     if match := next(filter(_names_a_key, _KEY_IN_PROSE.finditer(words)), None):

@@ -1,0 +1,1 @@
+"""The loop model's style book, corpus, training and scorecard."""

@@ -1,0 +1,106 @@
+"""A brief is what a caption asks for. The composer chooses everything that it leaves unsaid."""
+
+from dataclasses import dataclass, field
+from random import Random
+from typing import NamedTuple
+
+from timbrify.loops.header import PARTS
+from timbrify_training.loops.book import TONES, Style, families, styles, table
+
+
+class Named(NamedTuple):
+    family: str
+    tone: str | None
+
+
+@dataclass(frozen=True)
+class Brief:
+    style: Style
+    style_named: bool = True
+    mood: str | None = None
+    energy: str | None = None
+    pace: str | None = None
+    touch: str | None = None
+    only: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = ()
+    """Parts asked for by name, with no instrument."""
+    named: dict[str, Named] = field(default_factory=dict)
+    arpeggio: bool = False
+
+    @property
+    def required(self) -> set[str]:
+        return {*self.only, *self.wanted, *self.named, *(["melody"] if self.arpeggio else [])}
+
+    @property
+    def ruled_out(self) -> set[str]:
+        return set(PARTS) - set(self.only) if self.only else set(self.without)
+
+    @property
+    def solo_instrument(self) -> bool:
+        """One instrument plays both the chords and the tune, as in "solo piano"."""
+        return self.only == ("chords", "melody") and len(self.named) == 2 and len(set(self.named.values())) == 1
+
+
+_SOLOISTS = ("piano", "piano", "piano", "rhodes", "nylon guitar", "steel guitar", "clean guitar", "harp", "organ")
+
+
+def draw_brief(rng: Random, style: Style | None = None) -> Brief:
+    """With no `style` given, one is drawn, and a tenth of the briefs do not name it."""
+    style_named = style is not None or rng.random() < 0.9
+    style = style or rng.choice(list(styles().values()))
+    words = table("words")
+
+    def sometimes(chance: float, options: list[str] | dict[str, list[str]]) -> str | None:
+        return rng.choice(list(options)) if rng.random() < chance else None
+
+    only, without = _draw_parts(rng)
+    playing = [part for part in only or PARTS if part not in without]
+    count = rng.choices((0, 1, 2, 3), (26, 40, 25, 9))[0]
+    favour = {"drums": 0.5, "bass": 0.8, "chords": 1.4, "melody": 1.6}
+    chosen = sorted(playing, key=lambda part: rng.expovariate(favour[part]))[:count]
+    named = {part: _draw_instrument(rng, style, part, style_named) for part in chosen}
+    if only == ("chords", "melody") and rng.random() < 0.6:
+        named = dict.fromkeys(only, Named(rng.choice(_SOLOISTS), sometimes(0.3, ["soft", "bright"])))
+    unusual = [
+        part
+        for part in playing
+        if not only and part not in named and rng.random() < 0.04 + 0.25 * (part in style.absent)
+    ]
+    touch = sometimes(0.16, words["touches"])
+    needs_drums = touch in ("lazy", "swung", "pumping") and ("drums" not in playing or "drums" in style.absent)
+    moods = (style.moods if rng.random() < 0.7 else words["moods"]) if style_named else style.moods[:2]
+    return Brief(
+        style,
+        style_named,
+        mood=sometimes(0.55 if style_named else 0.85, moods),
+        energy=sometimes(0.2, words["energies"]),
+        pace=sometimes(0.1, words["paces"]),
+        touch=None if needs_drums else touch,
+        only=only,
+        without=without,
+        wanted=tuple(unusual),
+        named=named,
+        arpeggio="melody" in playing and not only and rng.random() < 0.08,
+    )
+
+
+def _draw_parts(rng: Random) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    kind = rng.choices(("all", "without", "only"), (60, 21, 19))[0]
+    first = rng.choices(PARTS, (4, 2, 2, 2))[0]
+    parts = {first, rng.choice(PARTS)} if rng.random() < 0.25 else {first}
+    if kind == "only" and rng.random() < 0.12:
+        parts = {"chords", "melody"}
+    ordered = tuple(part for part in PARTS if part in parts)
+    return ordered if kind == "only" else (), ordered if kind == "without" else ()
+
+
+def _draw_instrument(rng: Random, style: Style, part: str, style_named: bool) -> Named:
+    """Most named instruments are foreign to the style, so that the name is what the model learns to follow."""
+    if rng.random() < (0.35 if style_named else 1.0 if part in ("drums", "bass") else 0.5):
+        family = rng.choice(style.timbres[part]).partition(".")[0]
+    else:
+        known = families(part)
+        weights = [1 if entry.home in ("", part) else 0.35 if part == "melody" else 0.1 for entry in known.values()]
+        family = rng.choices(list(known), weights)[0]
+    return Named(family, rng.choices((None, *TONES), (60, 18, 6, 16))[0])

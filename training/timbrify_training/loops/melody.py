@@ -1,0 +1,159 @@
+"""Writes a tune: a motif that repeats, bends to each chord, and is answered at the end of each phrase."""
+
+from functools import cache
+from math import exp, pi, sin
+
+from timbrify.loops.arrangement import FLAT, SLIDE, STEPS, Event
+from timbrify.loops.harmony import Chord
+from timbrify.loops.performance import chord_under
+from timbrify_training.loops.notation import Pattern
+from timbrify_training.loops.song import PHRASE_BARS, Song
+
+CHORD_TONE, TENSION, CLASH = range(3)
+_CONTOURS = (
+    lambda x: 3.5 * sin(pi * x) - 1.5,  # an arch
+    lambda x: 2.5 - 5 * x,  # a fall
+    lambda x: 2.5 - 5 * x,
+    lambda x: 4 * x - 2,  # a climb
+    lambda x: 1.5 - 3 * sin(pi * x),  # a dip
+    lambda x: 2 * sin(2 * pi * x),  # a wave
+    lambda x: 1.0 if x < 0.6 else -1.5,  # a chant that drops at the end
+)
+_MOVES = (0.32, 1.0, 0.6, 0.22, 0.12, 0.03)
+"""How welcome a move of so many degrees is."""
+_OUTSIDE_PENTATONIC = {
+    "major": (3, 6),
+    "lydian": (6,),
+    "mixolydian": (3,),
+    "minor": (1, 5),
+    "dorian": (1,),
+    "phrygian": (5,),
+}
+
+
+@cache
+def fits(chord: Chord, mode: str) -> tuple[int, ...]:
+    """How each degree of the key sits on a chord. A semitone above a chord tone is a clash."""
+    tones = {chord.semitones(chord.root + step, mode) % 12 for step in (0, 4, *(chord.members or (2,)))}
+    pitches = [chord.semitones(degree, mode) % 12 for degree in range(7)]
+    return tuple(CHORD_TONE if pitch in tones else CLASH if (pitch - 1) % 12 in tones else TENSION for pitch in pitches)
+
+
+def write_tune(song: Song, rhythm: Pattern, centre: float) -> list[Event]:
+    """Phrases run A, A, B, A. Each ends in an answer of its own, and B lies higher."""
+    span, phrase = len(rhythm.cells), PHRASE_BARS * song.bar_steps
+    slots = [Event(step, 0, 0, length) for step, _, length in rhythm.notes()]
+    motifs = [
+        _invent(song, slots, span, start, centre + lift)
+        for start, lift in ((0, 0), (2 * phrase, 2))[: 1 + (song.steps > 2 * phrase)]
+    ]
+    ornaments = [_ornament(song, slots, index) for index in range(len(slots))]
+    events = []
+    for start in range(0, song.steps, span):
+        placed = [slot._replace(step=start + slot.step) for slot in slots]
+        degrees = _bent(song, placed, motifs[start // phrase == 2])
+        if (start + span) % phrase == 0:
+            degrees = _answered(song, placed, degrees, final=(start + span) % (2 * phrase) == 0)
+        for index, (slot, degree) in enumerate(zip(placed, degrees, strict=True)):
+            velocity = (
+                song.touch + 92 + 7 * (slot.step % STEPS == 0 or slot.length > 2) + round(1.5 * (degree - centre))
+            )
+            blue = ornaments[index] == FLAT and degrees[index + 1] == degree
+            ornament = FLAT if blue else SLIDE * (ornaments[index] == SLIDE)
+            events.append(Event(slot.step, degree, velocity, _clear_length(song, slot, degree), ornament))
+    return events
+
+
+def _weight(song: Song, slot: Event, degree: int) -> float:
+    """How welcome a degree is at a place: long and strong notes want chord tones, and only quick ones may clash."""
+    fit = fits(song.harmony[chord_under(slot, song.harmony)], song.mode)[degree % 7]
+    if song.is_strong(slot.step) or slot.length >= 4:
+        return (1.0, 0.12, 0.0)[fit]
+    return (1.0, 0.9, 0.15 if slot.length <= 2 and slot.step % STEPS else 0.0)[fit]
+
+
+def _invent(song: Song, slots: list[Event], span: int, start: int, centre: float) -> list[int]:
+    """Follows a contour, mostly by step and turning back after a leap, on notes that will also suit the repeats."""
+    contour = song.rng.choice(_CONTOURS)
+    shunned = _OUTSIDE_PENTATONIC[song.mode] if song.style.scale == "pentatonic" else ()
+    repeats = range(start + span, start + PHRASE_BARS * song.bar_steps, span)
+    candidates = range(round(centre) - 4, round(centre) + 5)
+    degrees: list[int] = []
+    for index, slot in enumerate(slots):
+        target = centre + contour(index / max(len(slots) - 1, 1))
+        here, *later = (slot._replace(step=offset + slot.step) for offset in (start, *repeats))
+        weights = []
+        for degree in candidates:
+            weight = (
+                _weight(song, here, degree)
+                * exp(-((degree - target) ** 2) / 5)
+                * (0.12 if degree % 7 in shunned else 1)
+            )
+            for repeat in later if weight else ():
+                weight *= 0.25 + 0.75 * _weight(song, repeat, degree)
+            weights.append(weight * _move_weight(degrees, degree))
+        degrees.append(song.rng.choices(candidates, weights)[0])
+    return degrees
+
+
+def _move_weight(before: list[int], degree: int) -> float:
+    if not before:
+        return 1.0
+    move = degree - before[-1]
+    last = before[-1] - before[-2] if len(before) > 1 else 1
+    onward_after_leap = abs(last) >= 3 and move * last > 0
+    return _MOVES[min(abs(move), len(_MOVES) - 1)] * (0.1 if onward_after_leap or move == last == 0 else 1)
+
+
+def _bent(song: Song, slots: list[Event], motif: list[int]) -> list[int]:
+    """The motif over other chords: a note moves only if it would clash."""
+    return [
+        degree
+        if _weight(song, slot, degree)
+        else max((degree - 1, degree + 1), key=lambda near: _weight(song, slot, near))
+        for slot, degree in zip(slots, motif, strict=True)
+    ]
+
+
+def _answered(song: Song, slots: list[Event], degrees: list[int], *, final: bool) -> list[int]:
+    """Rewrites the last notes to come to rest on a chord tone: for the final answer, one that belongs to the tonic too."""
+    kept = max(len(slots) - song.rng.choice((2, 3)), 1)
+    answer = degrees[:kept]
+    fit = fits(song.harmony[chord_under(slots[-1], song.harmony)], song.mode)
+    near = [degree for degree in range(answer[-1] - 3, answer[-1] + 4) if fit[degree % 7] == CHORD_TONE]
+    rest = [
+        (4 if final and goal % 7 in (0, 2, 4) else 1) * (0.15 if goal in (degrees[-1], answer[-1]) else 1)
+        for goal in near
+    ]
+    goal = song.rng.choices(
+        near, [weight * (1.5 if goal < answer[-1] else 1) for weight, goal in zip(rest, near, strict=True)]
+    )[0]
+    for slot in slots[kept:-1]:
+        options = range(answer[-1] - 2, answer[-1] + 3)
+        weights = [_weight(song, slot, d) * _move_weight(answer, d) * _MOVES[min(abs(goal - d), 5)] for d in options]
+        answer += song.rng.choices(options, weights)
+    return [*answer, goal][: len(slots)]
+
+
+def _ornament(song: Song, slots: list[Event], index: int) -> int:
+    slot = slots[index]
+    if (
+        index + 1 < len(slots)
+        and slot.length <= 2
+        and not song.is_strong(slot.step)
+        and song.chance(3 * song.style.blue)
+    ):
+        return FLAT
+    joined = index > 0 and slots[index - 1].step + slots[index - 1].length == slot.step
+    return SLIDE if joined and slot.length >= 4 and song.chance(song.style.blue) else 0
+
+
+def _clear_length(song: Song, slot: Event, degree: int) -> float:
+    """A held note ends where a new chord would clash with it, and leaves a breath before the next."""
+    own = chord_under(slot, song.harmony)
+    for beat in range(own + 1, min(int(slot.step + slot.length - 1) // STEPS + 1, song.beats)):
+        chord, first = song.harmony[beat], song.harmony[own]
+        altered = chord.accidentals[degree % 7] != first.accidentals[degree % 7]
+        if chord != first and (altered or fits(chord, song.mode)[degree % 7] == CLASH):
+            return STEPS * beat - slot.step
+    return slot.length
