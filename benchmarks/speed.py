@@ -32,7 +32,7 @@ from timbrify.casting import Sound
 from timbrify.midi import read_midi, write_midi
 from timbrify.score import NOTE, Curve, Expression, Score, Track
 
-SONG = Path("/usr/share/games/simutrans/music/01-Simutrans-Main-Theme.mid")
+SONG = Path("/usr/share/games/simutrans/music/46-House-in-the-station.mid")
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 SEEDS = itertools.count(1)
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from timbrify.arrays import Audio, Floats
 from timbrify.instrument import Instrument
-from timbrify.playback.envelope import FRAME_S, PROBE_RATE, levels_db
 
 ROOT_KEYS = range(26, 103, 4)
 """Each covers two keys below it and one above; the outer ones reach the ends of the keyboard."""
 LAYERS = {40: range(1, 56), 72: range(56, 88), 100: range(88, 112), 124: range(112, 128)}
 """The velocity that is sampled, and the velocities that play it."""
 CURVE_VELOCITIES = (1, 12, 24, 40, 56, 72, 88, 100, 112, 124, 127)
+FRAME_S = 0.025
+PROBE_RATE = 12_000
 LONGEST_S = 8.0
 SILENT_DB = -60.0
 ROUND_ROBIN_S = 3.0
@@ -63,6 +64,13 @@ def zones(instrument: Instrument, sample_rate: int, curve: dict[int, float]) -> 
                 audio = instrument.play(root, velocity, length_s, 0.0, sample_rate, variant) / curve[velocity]
                 audio, loop = _looped(audio, sample_rate) if sustains else (_faded(audio), None)
                 yield done / len(spans), Zone(audio, root, keys, velocities, variant, variants, loop, release)
+
+
+def levels_db(audio: Audio, sample_rate: int, frame_s: float = FRAME_S) -> Floats:
+    """The power in each whole frame."""
+    size = round(frame_s * sample_rate)
+    frames = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
+    return 10 * np.log10(np.square(frames).mean(axis=(0, 2)) + 1e-20)
 
 
 def _key_spans(instrument: Instrument, sample_rate: int) -> dict[int, range]:

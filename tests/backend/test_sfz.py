@@ -10,8 +10,8 @@ import soundfile
 from scipy.signal import hilbert
 
 from timbrify import sample_bank
-from timbrify.playback.envelope import levels_db
 from timbrify.preset import load_preset
+from timbrify.sample_bank import levels_db
 from timbrify.sfz import export
 
 RATE, BLOCK = 48_000, 240

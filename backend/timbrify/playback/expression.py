@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from timbrify.arrays import Floats
@@ -37,22 +38,37 @@ class Ramps:
         if curve is None:
             return cls(np.zeros(1), np.array([neutral]))
         kept = _thin(curve.times_s)
-        times_s, values = curve.times_s[kept], curve.values[kept]
+        times_s, values = curve.times_s[kept].astype(float), curve.values[kept]
         lone = np.flatnonzero(np.diff(times_s) > SWEEP_GAP_S) + 1
         times_s = np.insert(times_s, lone, times_s[lone] - STEP_S)
         values = np.insert(values, lone, values[lone - 1])
         knots_s = np.unique(times_s[:, None] - CORNER_S)
         rounded = np.interp(knots_s + CORNER_S[:, None], times_s, values).mean(axis=0)
-        return cls(knots_s * sample_rate, rounded.astype(np.float32))
+        return cls(knots_s * sample_rate, rounded)
+
+    def at(self, samples: Floats | float) -> Floats:
+        return np.asarray(np.interp(samples, self.samples, self.values))
 
     def over(self, start: int, stop: int) -> Floats:
-        """The value at each sample, or one value where it does not move."""
-        first, last = np.searchsorted(self.samples, (start, stop), "right")
-        near = slice(max(first - 1, 0), last + 1)
-        values = self.values[near]
-        if (values == values[0]).all():
-            return values[:1].astype(np.float32)
-        return np.interp(np.arange(start, stop, dtype=float), self.samples[near], values).astype(np.float32)
+        """The value at each sample."""
+        out = np.empty(stop - start, np.float32)
+        _draw(self.samples, self.values, start, out)
+        return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _draw(samples: Floats, values: Floats, start: int, out: Floats) -> None:
+    done, after = 0, np.searchsorted(samples, start)
+    while done < len(out):
+        before = max(after - 1, 0)
+        line, slope = out[done:], 0.0
+        if after < len(samples):
+            line = out[done : int(np.floor(samples[after])) + 1 - start]
+            slope = (values[after] - values[before]) / max(samples[after] - samples[before], 1e-9)
+        first = values[before] + slope * (start + done - samples[before])
+        for i in range(len(line)):
+            line[i] = first + slope * np.int32(i)
+        done, after = done + len(line), after + 1
 
 
 def _thin(times_s: Floats) -> list[int]:
@@ -69,22 +85,25 @@ class Channel:
     """One channel's expression over time."""
 
     def __init__(self, expression: Expression, sample_rate: int, mpe: bool = False) -> None:
-        self._bend = Ramps.through(expression.bend_semitones, 0.0, sample_rate)
-        self._gain = Ramps.through(expression.gain, 1.0, sample_rate)
-        self._pan = Ramps.through(expression.pan, 0.0, sample_rate)
-        self._modulation = Ramps.through(expression.modulation, 0.0, sample_rate)
-        self._pressure = Ramps.through(expression.pressure, 0.0, sample_rate)
-        self._mpe = mpe
+        """Pan keeps the power constant. Pressure swells, and adds vibrato except in MPE, where it never rests."""
+        gain = Ramps.through(expression.gain, 1.0, sample_rate)
+        bend, pan, wheel, pressure = (
+            Ramps.through(curve, 0.0, sample_rate)
+            for curve in (expression.bend_semitones, expression.pan, expression.modulation, expression.pressure)
+        )
+        knots = np.unique(np.concatenate([ramps.samples for ramps in (gain, pan, wheel, pressure)]))
+        level = 2**0.5 * gain.at(knots) * 10 ** (PRESSURE_DB / 20 * pressure.at(knots))
+        angle = (pan.at(knots) + 1) * np.pi / 4
+        depth = wheel.at(knots) if mpe else np.maximum(wheel.at(knots), pressure.at(knots))
+        self._rows = {
+            BEND: bend,
+            VIBRATO: Ramps(knots, VIBRATO_CENTS * depth),
+            LEFT: Ramps(knots, level * np.cos(angle)),
+            RIGHT: Ramps(knots, level * np.sin(angle)),
+        }
 
     def controls(self, start: int, stop: int) -> Controls:
-        """Pan keeps the power constant. Pressure swells, and adds vibrato except in MPE, where it never rests."""
-        pressure = self._pressure.over(start, stop)
-        gain = 2**0.5 * self._gain.over(start, stop) * np.exp(float(np.log(10)) * PRESSURE_DB / 20 * pressure)
-        angle = (self._pan.over(start, stop) + 1) * (np.pi / 4)
-        depth = self._modulation.over(start, stop)
         controls = np.empty((4, stop - start), np.float32)
-        controls[BEND] = self._bend.over(start, stop)
-        controls[VIBRATO] = VIBRATO_CENTS * (depth if self._mpe else np.maximum(depth, pressure))
-        controls[LEFT] = gain * np.cos(angle)
-        controls[RIGHT] = gain * np.sin(angle)
+        for row, ramps in self._rows.items():
+            _draw(ramps.samples, ramps.values, start, controls[row])
         return controls

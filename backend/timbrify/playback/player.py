@@ -1,7 +1,7 @@
 """Which voices sound when keys go down and up: polyphony, re-struck keys, mono glide and choking."""
 
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 
 from timbrify.instrument import Instrument
 from timbrify.playback.envelope import Envelope
@@ -37,7 +37,7 @@ class Player:
         self._mpe = mpe
         self._mono = instrument.glide_s is not None and not instrument.kit
         self._glide = self._samples(max(instrument.glide_s or 0.0, 0.002))
-        self._envelopes: dict[int, Envelope] = {}
+        self._envelope = cache(partial(Envelope.of, instrument))
 
     def press(self, at: int, key: int, velocity: int, channel: int, seed: int) -> None:
         """Start a note. In mono mode a held voice glides to it instead, unless it has died or has this key."""
@@ -123,12 +123,6 @@ class Player:
         victim.choke_at = at
         self._playing.remove(victim)
         self._stolen.update((victim.channel, key) for key in victim.held)
-
-    def _envelope(self, key: int) -> Envelope:
-        middle = key // 24 * 24 + 6
-        if middle not in self._envelopes:
-            self._envelopes[middle] = Envelope.of(self.instrument, middle)
-        return self._envelopes[middle]
 
     def _samples(self, seconds: float) -> int:
         return round(seconds * self.sample_rate)

@@ -11,6 +11,8 @@ from timbrify.codec.voice import BEND, LEFT, RIGHT, Voice
 from timbrify.playback.expression import Controls, Ramps
 
 NEVER = sys.maxsize
+_STEPS = np.linspace(0, 1, 33)
+_RAISED_COSINE = 0.5 + 0.5 * np.cos(np.pi * _STEPS)
 
 
 @dataclass(eq=False)
@@ -42,7 +44,7 @@ class Sounding:
         return self.fade is not None or self.choke_at != NEVER
 
     def pitch_at(self, sample: int) -> float:
-        return self.key + (float(self.glide.over(sample, sample + 1)[0]) if self.glide else 0.0)
+        return self.key + (float(self.glide.at(sample)) if self.glide else 0.0)
 
     def glide_to(self, key: int, at: int, duration: int) -> None:
         """Turn towards `key` from wherever the pitch is at `at`."""
@@ -58,9 +60,7 @@ class Sounding:
         self.glide = Ramps(np.array([self.start, self.start + duration], float), np.array([pitch - self.key, 0.0]))
 
     def fade_out(self, at: int, duration: int) -> None:
-        """Leave along a raised cosine."""
-        steps = np.linspace(0, 1, 33)
-        self.fade = Ramps(at + duration * steps, 0.5 + 0.5 * np.cos(np.pi * steps))
+        self.fade = Ramps(at + duration * _STEPS, _RAISED_COSINE)
 
     def render(self, out: Audio, controls: Controls, now: int) -> None:
         """Add the block that begins at sample `now` into `out`, under its channel's `controls`."""
@@ -83,7 +83,8 @@ class Sounding:
 
     def _own(self, controls: Controls, now: int, start: int, stop: int) -> Controls:
         """The channel's controls with this voice's glide, fade and kept bend, valid from `start` to `stop`."""
-        if self.glide is None and self.fade is None and self.bend_until >= stop:
+        fading = self.fade is not None and self.fade.samples[0] < stop
+        if self.glide is None and not fading and self.bend_until >= stop:
             return controls
         own, span = np.empty_like(controls), slice(start - now, stop - now)
         own[:, span] = controls[:, span]
