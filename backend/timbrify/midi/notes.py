@@ -1,7 +1,8 @@
 """Note-ons and note-offs to notes, and the pedals that hold them."""
 
+from collections import defaultdict, deque
+
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from timbrify.arrays import Floats
@@ -25,7 +26,7 @@ def play_keys(events: smf.Events, times_s: Floats, channel: Channel, track_end_s
     notes["key"], notes["velocity"] = events["number"][ons], events["value"][ons]
     start_s, panics_s = times_s[ons], _times_s(channel, *_ENDS_ALL_NOTES)
 
-    end_s = _pair(times_s, events["number"].copy(), ons, np.minimum(_next(panics_s, start_s), track_end_s))
+    end_s = _pair(times_s, events["number"], ons, np.minimum(_next(panics_s, start_s), track_end_s))
     held_s = end_s
     for pedal in channel.pedal(Kind.SOSTENUTO):
         held_s = np.maximum(held_s, _lifted_s(pedal, end_s, start_s))
@@ -69,38 +70,33 @@ def _struck_again_s(notes: Notes) -> Floats:
     return again_s
 
 
-@njit(cache=True, nogil=True)
-def _pair(times_s: Floats, keys: NDArray[np.uint8], ons: NDArray[np.bool_], deadline_s: Floats) -> Floats:
+def _pair(times_s: Floats, keys: NDArray[np.uint8], ons: NDArray[np.bool_], deadlines: Floats) -> Floats:
     """Each note's end: the first off of its key that no earlier note takes, or else its deadline.
 
-    Each key has a queue of open notes, as a linked list. A spare off just before an on at the same instant is either
-    a precaution or the end of a note of no length; it is the latter if the key's next event is not an off.
+    A spare off just before an on at the same instant is either a precaution or the end of a note of no length. It is
+    the latter unless the key's next event is an off.
     """
-    end_s, behind = deadline_s.copy(), np.full(len(deadline_s), -1)
-    first, last, doubtful = np.full(128, -1), np.full(128, -1), np.full(128, -1)
-    spare_s, note = np.full(128, -1.0), 0
-    for event in range(len(keys)):
-        key, time_s = keys[event], times_s[event]
-        if doubtful[key] >= 0:
-            if ons[event]:
-                first[key] = -1
+    deadline_s, end_s, note = deadlines.tolist(), deadlines.tolist(), 0
+    sounding: dict[int, deque[int]] = defaultdict(deque)
+    spare_s: dict[int, float] = {}
+    doubtful: dict[int, int] = {}
+    for time_s, key, on in zip(times_s.tolist(), keys.tolist(), ons.tolist(), strict=True):
+        queue = sounding[key]
+        if key in doubtful:
+            earlier = doubtful.pop(key)
+            if on:
+                queue.clear()
             else:
-                end_s[doubtful[key]] = deadline_s[doubtful[key]]
-            doubtful[key] = -1
-        while first[key] >= 0 and deadline_s[first[key]] < time_s:
-            first[key] = behind[first[key]]
-        if ons[event]:
-            if first[key] >= 0:
-                behind[last[key]] = note
-            else:
-                first[key] = note
-                if spare_s[key] == time_s:
-                    doubtful[key], end_s[note], spare_s[key] = note, time_s, -1.0
-            last[key] = note
+                end_s[earlier] = deadline_s[earlier]
+        while queue and deadline_s[queue[0]] < time_s:
+            queue.popleft()
+        if on:
+            if not queue and spare_s.pop(key, None) == time_s:
+                doubtful[key], end_s[note] = note, time_s
+            queue.append(note)
             note += 1
-        elif first[key] >= 0:
-            end_s[first[key]] = time_s
-            first[key] = behind[first[key]]
+        elif queue:
+            end_s[queue.popleft()] = time_s
         else:
             spare_s[key] = time_s
-    return end_s
+    return np.array(end_s)

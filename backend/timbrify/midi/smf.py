@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from timbrify.errors import InputError
@@ -21,6 +20,12 @@ NOTE_OFF, NOTE_ON, KEY_PRESSURE, CONTROL, PROGRAM, PRESSURE, BEND, SYSEX = range
 SYSEX_MORE, META = 0xF7, 0xFF
 TRACK_NAME, INSTRUMENT_NAME, PORT, END_OF_TRACK, TEMPO, METER = 0x03, 0x04, 0x21, 0x2F, 0x51, 0x58
 
+_DATA_BYTES = [1] * 0x80 + [2] * 0x40 + [1] * 0x20 + [2] * 0x10 + [0, 1, 2, 1] + [0] * 12
+"""By status."""
+_PIECE_EVENTS = 8192
+_PLAIN_RUN = re.compile(rb"(?:[\x80-\xff]{0,3}[\0-\x7f][\x80-\xbf\xe0-\xef]?[\0-\x7f][\0-\x7f]){1,%d}" % _PIECE_EVENTS)
+"""Undamaged channel messages with two data bytes, which are most of any large file."""
+_LONG_RUN_BYTES = 200
 _OTHER_FORMATS = {
     rb"RIFF....WAVE|RF64": "WAV audio",
     rb"FORM....AIF": "AIFF audio",
@@ -64,23 +69,23 @@ class MidiFile:
 def decode(data: bytes) -> MidiFile:
     data = _unwrap(data)
     in_sequence, division = data[8:10] == b"\0\2", int.from_bytes(data[12:14])
-    raw, events = np.frombuffer(data, np.uint8), np.empty(len(data) // 2, EVENT)
-    count, skipped, cut_short = 0, 0, False
-    end_ticks: list[int] = []
-    for track, (start, stop) in enumerate(_track_chunks(data)):
-        tick = end_ticks[-1] if in_sequence and end_ticks else 0
-        count, tick, stray, ended = _decode_track(raw, start, stop, track, tick, events, count)
-        end_ticks.append(tick)
-        skipped += stray
-        cut_short |= not ended
-    if not end_ticks:
+    tracks: list[_TrackDecoder] = []
+    pieces, notes = [], 0
+    for start, stop in _track_chunks(data):
+        tracks.append(_TrackDecoder(data, len(tracks), tracks[-1].tick if in_sequence and tracks else 0))
+        for piece in tracks[-1].pieces(start, stop):
+            limits.NOTES.check(notes := notes + int(np.count_nonzero(is_note_on(piece))))
+            pieces.append(piece)
+    if not tracks:
         raise InputError("it has a MIDI header but no tracks; export it again")
-    events = events[:count]
-    limits.NOTES.check(np.count_nonzero(is_note_on(events)))
-    warnings = [f"Skipped {skipped} damaged or misplaced MIDI messages."] if skipped else []
-    if cut_short:
+    warnings = []
+    if skipped := sum(track.skipped for track in tracks):
+        warnings.append(f"Skipped {skipped} damaged or misplaced MIDI messages.")
+    if not all(track.ended for track in tracks):
         warnings.append("A track is cut short; it plays up to where it ends.")
-    return MidiFile(data, events.take(np.argsort(events["tick"], kind="stable")), end_ticks, division, tuple(warnings))
+    events = np.concatenate(pieces)
+    events = events.take(np.argsort(events["tick"], kind="stable"))
+    return MidiFile(data, events, [track.tick for track in tracks], division, tuple(warnings))
 
 
 def is_note_on(events: Events) -> NDArray[np.bool_]:
@@ -118,55 +123,73 @@ def _track_chunks(data: bytes) -> Iterator[tuple[int, int]]:
         at = stop
 
 
-@njit(cache=True, nogil=True)
-def _quantity(raw: NDArray[np.uint8], at: int, stop: int) -> tuple[int, int]:
-    """A variable-length number of at most four bytes, and the position after it."""
-    value = 0
-    for position in range(at, min(at + 4, stop)):
-        value = value << 7 | raw[position] & 0x7F
-        if raw[position] < 0x80:
-            return value, position + 1
-    return value, min(at + 4, stop)
+class _TrackDecoder:
+    def __init__(self, data: bytes, track: int, tick: int) -> None:
+        self.data, self.track, self.tick = data, track, tick
+        self.running, self.skipped, self.ended = 0, 0, False
 
+    def pieces(self, at: int, stop: int) -> Iterator[Events]:
+        """The events in order: long plain runs all at once, and the rest one by one."""
+        rows: list[tuple[int, ...]] = []
+        run_end = at
+        while at < stop and not self.ended:
+            run = _PLAIN_RUN.match(self.data, at, stop) if at >= run_end and _DATA_BYTES[self.running] == 2 else None
+            run_end = run.end() if run else run_end
+            is_long = run_end - at > _LONG_RUN_BYTES
+            if is_long or len(rows) >= _PIECE_EVENTS:
+                yield np.array(rows, EVENT)
+                rows = []
+            if is_long:
+                yield self._run(np.frombuffer(self.data[at:run_end], np.uint8))
+            at = run_end if is_long else self._event(at, stop, rows)
+        yield np.array(rows, EVENT)
 
-@njit(cache=True, nogil=True)
-def _decode_track(
-    raw: NDArray[np.uint8], at: int, stop: int, track: int, tick: int, events: Events, count: int
-) -> tuple[int, int, int, bool]:
-    """Append to `events[:count]`. Returns the new count, the last tick, the messages skipped, and whether it ended."""
-    running, skipped = 0, 0
-    while at < stop:
-        delta, at = _quantity(raw, at, stop)
+    def _event(self, at: int, stop: int, rows: list[tuple[int, ...]]) -> int:
+        """Add the event at `at` to `rows` if it is whole and sound, and return where the next one starts."""
+        data = self.data
+        delta, at = self._quantity(at, stop)
         if at >= stop:
-            break
-        tick += delta
-        status, number, value, size = running, 0, 0, 0
-        if raw[at] >= 0x80:
-            status = raw[at]
-            at += 1
+            return stop
+        self.tick += delta
+        status, at = (data[at], at + 1) if data[at] >= 0x80 else (self.running, at)
         if status in (META, SYSEX, SYSEX_MORE):
-            if status == META and at < stop:
-                number = raw[at]
-                at += 1
-                if number == END_OF_TRACK:
-                    return count, tick, skipped, True
-            size, value = _quantity(raw, at, stop)
-            at = value + size
-        elif status > SYSEX or status == 0:  # A message meant for a cable, or data with no status before it.
-            at += 2 if status == 0xF2 else 1 if status in (0, 0xF1, 0xF3) else 0
-            skipped += 1
-            continue
-        else:
-            running, length = status, 1 if PROGRAM <= status < BEND else 2
-            at += length
-            if at <= stop:
-                number, value = raw[at - length], min(raw[at - 1], 127)
-            if number > 127:
-                skipped += 1
-                continue
-        if at <= stop:
-            event = events[count]
-            event["tick"], event["track"], event["status"] = tick, track, status
-            event["number"], event["value"], event["size"] = number, value, size
-            count += 1
-    return count, tick, skipped, False
+            kind, at = (data[at], at + 1) if status == META and at < stop else (0, at)
+            self.ended = kind == END_OF_TRACK
+            size, at = self._quantity(at, stop)
+            if at + size <= stop:
+                rows.append((self.tick, at, size, self.track, status, kind))
+            return at + size
+        end = at + _DATA_BYTES[status]
+        if not NOTE_OFF <= status < SYSEX:  # A message meant for a cable, or data with no status before it.
+            self.skipped += 1
+        elif end <= stop:
+            self.running = status
+            if data[at] < 0x80:
+                rows.append((self.tick, min(data[end - 1], 127), 0, self.track, status, data[at]))
+            else:
+                self.skipped += 1
+        return end
+
+    def _quantity(self, at: int, stop: int) -> tuple[int, int]:
+        """A variable-length number of at most four bytes, and the position after it."""
+        value = 0
+        for byte in self.data[at : min(at + 4, stop)]:
+            value, at = value << 7 | byte & 0x7F, at + 1
+            if byte < 0x80:
+                break
+        return value, at
+
+    def _run(self, raw: NDArray[np.uint8]) -> Events:
+        """In a plain run each event has just three bytes under 128: the last of its delta, and its two of data."""
+        delta_end, first, second = np.flatnonzero(raw < 0x80).reshape(-1, 3).T
+        delta_bytes = delta_end - np.concatenate([[-1], second[:-1]])
+        deltas = raw[delta_end].astype(np.int64)
+        for back in range(1, delta_bytes.max()):
+            deltas += (delta_bytes > back) * (raw[delta_end - back] & 0x7F).astype(np.int64) << 7 * back
+        stated = first - delta_end > 1
+        statuses = np.concatenate([[self.running], raw[first[stated] - 1]])
+        events = np.zeros(len(deltas), EVENT)
+        events["tick"], events["status"] = self.tick + np.cumsum(deltas), statuses[np.cumsum(stated)]
+        events["track"], events["number"], events["value"] = self.track, raw[first], raw[second]
+        self.tick, self.running = int(events["tick"][-1]), int(statuses[-1])
+        return events

@@ -13,6 +13,7 @@ import numpy as np
 from timbrify.midi.channel import DEFAULT_VOLUME, DRUM_CHANNEL, LONGEST_GLIDE_S
 from timbrify.midi.settings import Kind
 from timbrify.score import Curve, Expression, Score, Track
+from timbrify.whole_files import whole_file
 
 TICKS_PER_BEAT = 960
 _MELODIC_CHANNELS = [channel for channel in range(16) if channel != DRUM_CHANNEL]
@@ -21,7 +22,8 @@ Timed = tuple[float, mido.Message]
 
 
 def write_midi(score: Score, path: str | PathLike[str]) -> None:
-    Path(path).write_bytes(encode_midi(score))
+    with whole_file(Path(path)) as partial:
+        partial.write_bytes(encode_midi(score))
 
 
 def encode_midi(score: Score) -> bytes:

@@ -277,12 +277,14 @@ def random_song(rng):
     file = mido.MidiFile(ticks_per_beat=rng.choice([96, 480, 960]))
     for channel in rng.sample(range(16), 3):
         track = file.add_track()
-        for key in rng.choices(range(128), k=20):
+        for key in rng.choices(range(128), k=40):
             track += [
                 mido.Message(
                     "note_on", channel=channel, note=key, velocity=rng.randint(1, 127), time=rng.randrange(300)
                 ),
-                mido.MetaMessage("set_tempo", tempo=rng.randrange(200_000, 900_000), time=rng.randrange(50)),
+                mido.MetaMessage("set_tempo", tempo=rng.randrange(200_000, 900_000), time=rng.randrange(50))
+                if rng.random() < 0.05
+                else mido.Message("pitchwheel", channel=channel),
                 mido.Message("pitchwheel", channel=channel, pitch=rng.randint(-8192, 8191)),
                 mido.Message("note_off", channel=channel, note=key, time=rng.randint(1, 20_000)),
             ]
@@ -312,7 +314,7 @@ def test_agrees_with_mido(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_bytes_give_a_sound_score_or_our_error(seed):
     rng, read = random.Random(seed), 0
-    rich = smf(rpn(0, 6, 3) + GS_RESET + sysex("7e7f0808 000003" + "32" * 12) + "00 a0407f 00 913c64" + TWO_NOTES)
+    rich = smf(rpn(0, 6, 3) + GS_RESET + sysex("7e7f0808 000003" + "32" * 12) + "00 a0407f 00 913c64" + TWO_NOTES * 15)
     for _ in range(150):
         data = bytearray(rng.choice([rich] * 20 + [form for form, _ in FORMS.values()]))
         for _ in range(rng.randint(1, 4)):
