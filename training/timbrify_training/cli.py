@@ -54,6 +54,41 @@ def loop_corpus(
     build_corpus(out, groove, size, seed)
 
 
+Data = Annotated[Path, typer.Option(help="The folder of downloaded recordings.")]
+CorpusFolder = Annotated[Path, typer.Option("--corpus", help="The folder of analysed notes.")]
+
+
+@app.command("instrument-corpus")
+def instrument_corpus(
+    data: Data,
+    corpus: CorpusFolder,
+    rounds: Annotated[int, typer.Option(min=1, help="Each round adds more notes of every source.")] = 1,
+    workers: Annotated[int | None, typer.Option(min=1)] = None,
+) -> None:
+    """Fetch the recordings, play every source and analyse its notes. A second run does only what is missing."""
+    from timbrify_training.instrument.corpus import build_corpus
+    from timbrify_training.instrument.sources.archives import fetch
+
+    fetch(data)
+    build_corpus(data, corpus, rounds, workers)
+
+
+@app.command("instrument")
+def instrument(
+    data: Data,
+    corpus: CorpusFolder,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The run's folder. A run that is there resumes.")],
+    steps: Annotated[int, typer.Option(min=1)] = 20000,
+    adversary: Annotated[float, typer.Option(min=0, help="The weight of the predictor's loss.")] = 0.005,
+    start_from: Annotated[Path | None, typer.Option(help="A model's folder, to train its DiT further.")] = None,
+) -> None:
+    """Train the timbre space and the instrument DiT, and write OUT/instrument.safetensors."""
+    from timbrify_training.instrument.corpus import load_corpus
+    from timbrify_training.instrument.training import train_instrument
+
+    train_instrument(load_corpus(data, corpus), out, steps, adversary=adversary, start_from=start_from)
+
+
 def main() -> None:
     try:
         app()

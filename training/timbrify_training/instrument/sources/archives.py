@@ -11,6 +11,7 @@ import soundfile
 import soxr
 
 from timbrify.arrays import Audio
+from timbrify.errors import InputError
 from timbrify_training.instrument.sources.source import RATE
 
 TONEJS = {
@@ -42,6 +43,8 @@ def fetch(data: Path) -> None:
 
 @lru_cache(maxsize=6)
 def _files(path: Path) -> dict[str, bytes]:
+    if not path.is_file():
+        raise InputError(f"{path} is missing. docs/corpus.md says how to fill the data folder.")
     with tarfile.open(path) as tar:
         sounds = (member for member in tar if member.name.lower().endswith((".mp3", ".flac", ".wav")))
         return {Path(member.name).stem: file.read() for member in sounds if (file := tar.extractfile(member))}
