@@ -30,6 +30,8 @@ FRAMES = len(FRAME_TIMES_S)
 
 SLOT_RATIOS = np.concatenate([np.arange(1, 17) / 2, np.arange(9, 33)])
 """Partials with a level and a free frequency of their own. The half steps hold sub-octaves, fifths and bell modes."""
+LEAST_OFFSETS = 0.02 + 0.003 * SLOT_RATIOS
+"""A slot that is nearer than this to its ratio, in fundamentals, is exactly on it."""
 GROUP_EDGES = np.geomspace(33, 513, 15).round().astype(int)
 """Harmonics above the slots share a level in groups: group `i` is `GROUP_EDGES[i]` up to the next edge."""
 GROUP_RATIOS = np.sqrt(GROUP_EDGES[:-1] * (GROUP_EDGES[1:] - 1))

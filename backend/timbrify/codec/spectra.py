@@ -75,7 +75,7 @@ def slot_offsets(hz: Floats, tonal: Floats, fundamental_hz: float, stiffness: fl
         near = slice(max(first - 1, peak - reach, 0), min(last + 1, peak + reach + 1))
         if power[peak] > 2e-5 * power.max():
             offsets[slot] = np.average(hz[near], weights=power[near]) / fundamental_hz - places[slot]
-    return np.where(np.abs(offsets) > 0.02 + 0.003 * slots, offsets, 0)
+    return np.where(np.abs(offsets) > layout.LEAST_OFFSETS, offsets, 0)
 
 
 def hollowness(slot_power: Floats) -> float:

@@ -1,0 +1,1 @@
+"""TaVIG: from words or one example to an instrument."""

@@ -1,0 +1,53 @@
+"""From the corpus to the instrument model's weights file."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from timbrify.diffusion.checkpoint import save_checkpoint
+from timbrify.timbre.dit import Config
+from timbrify.timbre.generator import KIND, InstrumentModel
+from timbrify.timbre.space import TimbreSpace
+from timbrify_training.instrument.contrastive import Captions, Contrastive
+from timbrify_training.instrument.corpus import Corpus
+from timbrify_training.instrument.denoising import Denoising
+from timbrify_training.trainer import Settings, average_snapshots, train
+
+_SPACE_STEPS = 1500
+
+
+def train_instrument(
+    corpus: Corpus, run: Path, steps: int, *, adversary: float = 0.005, start_from: Path | None = None
+) -> None:
+    """Train the timbre space and then the DiT in `run`, or resume there. `start_from` is a model to go on from."""
+    run.mkdir(parents=True, exist_ok=True)
+    captions = Captions(corpus, run / "captions.pt")
+    earlier = InstrumentModel.load(start_from) if start_from else None
+    torch.manual_seed(0)
+    space = earlier.space if earlier else _trained_space(corpus, captions, run)
+    objective = Denoising(corpus, captions, space, earlier.config if earlier else Config(), adversary)
+    settings = Settings(steps, learning_rate=1.5e-3, weight_decay=0.05, snapshot_every=250, validate_every=500)
+    weights = earlier and {f"dit.{name}": weight for name, weight in earlier.dit.state_dict().items()}
+    train(objective, run / "dit", settings, weights)
+    export_instrument(corpus, run, objective.dit.config)
+
+
+def _trained_space(corpus: Corpus, captions: Captions, run: Path) -> TimbreSpace:
+    objective = Contrastive(corpus, captions)
+    settings = Settings(_SPACE_STEPS, learning_rate=2e-3, weight_decay=0.1, warmup_steps=50, validate_every=250)
+    train(objective, run / "space", settings)
+    return objective.space.cpu()
+
+
+def export_instrument(corpus: Corpus, run: Path, config: Config, last_share: float = 0.08) -> None:
+    """Write the model into `run`, averaged over the last share of its steps so far."""
+    trained = [source for source, used in zip(corpus.sources, corpus.trained_on, strict=True) if used]
+    model = InstrumentModel(config, list(Counter(source.names[0] for source in trained)))
+    weights = average_snapshots(run / "dit", last_share)
+    for part in ("space", "dit"):
+        own = {name.removeprefix(f"{part}."): weight for name, weight in weights.items() if name.startswith(f"{part}.")}
+        getattr(model, part).load_state_dict(own)
+    model.learn_names()
+    save_checkpoint(run / f"{KIND}.safetensors", KIND, {**asdict(config), "names": model.names}, model.state_dict())
