@@ -95,11 +95,11 @@ class Channel:
 
     def transposition_at(self, times_s: Floats) -> Floats:
         """Coarse tuning belongs to a note from its start, so that a change does not bend the last note's tail."""
-        return sum(value_at(self.steps(kind), times_s) for kind in (Kind.MASTER_COARSE_TUNING, Kind.COARSE_TUNING))
+        return value_at(combine(np.add, *map(self.steps, (Kind.MASTER_COARSE_TUNING, Kind.COARSE_TUNING))), times_s)
 
     def scale_tuning_at(self, times_s: Floats, keys: NDArray[np.uint8]) -> Floats:
         semitones = np.zeros(len(keys))
-        for pitch_class in np.flatnonzero(np.isin(Kind.SCALE_TUNING + np.arange(12), self._present)):
+        for pitch_class in np.flatnonzero(np.isin(Kind.SCALE_TUNING + np.arange(12), self._present)).tolist():
             chosen = keys % 12 == pitch_class
             semitones[chosen] = value_at(self.steps(Kind.SCALE_TUNING + pitch_class), times_s[chosen])
         return semitones

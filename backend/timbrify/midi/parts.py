@@ -83,7 +83,7 @@ def _channels_heard(channel: Channel, tracks: list[int], names: dict[int, str]) 
     programs = channel.of(Kind.PROGRAM)
     first_program = dict(programs[["track", "value"]][::-1].tolist())
     identity = {track: first_program.get(track) if first_program else names.get(track) or None for track in tracks}
-    heard = {None: channel}
+    heard: dict[object, Channel] = {None: channel}
     for own in set(identity.values()) - {None}:
         rivals = [track for track, other in identity.items() if other not in (own, None)]
         audible = ~np.isin(channel.settings["track"], rivals) | (channel.settings["channel"] == EVERY_CHANNEL)

@@ -37,7 +37,8 @@ class Timeline:
         return np.concatenate([[0.0], np.cumsum(np.diff(self.ticks) * self.tick_s[:-1])])
 
     def seconds(self, ticks: ArrayLike) -> Floats:
-        index = np.searchsorted(self.ticks, np.asarray(ticks), "right") - 1
+        ticks = np.asarray(ticks)
+        index = np.searchsorted(self.ticks, ticks, "right") - 1
         return self.starts_s[index] + (ticks - self.ticks[index]) * self.tick_s[index]
 
     def whole_bars_s(self, last_onset_tick: int, end_s: float) -> float:
