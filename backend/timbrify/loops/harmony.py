@@ -52,6 +52,15 @@ class Chord(NamedTuple):
         return tuple((key.tonic + self.semitones(self.root + step, key.mode)) % 12 for step in (0, 4, *self.members))
 
 
+def spell(root: int, root_semitones: int, tones: dict[int, int], mode: str) -> Chord:
+    """The chord on degree `root`, so many semitones over the tonic. `tones` maps steps above the root to semitones."""
+    accidentals = [0] * 7
+    for step, semitones in tones.items():
+        degree = (root + step) % 7
+        accidentals[degree] = (root_semitones + semitones - MODES[mode][degree] + 6) % 12 - 6
+    return Chord(root, tuple(sorted(tones.keys() - {0, 4})), tuple(accidentals))
+
+
 def beats_per_bar(meter: Meter) -> int:
     """Quarter notes in a bar. Tempos count quarter notes in every meter, as a DAW's do."""
     return meter[0] * 4 // meter[1]

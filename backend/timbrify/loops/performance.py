@@ -80,7 +80,7 @@ def _pitched(arrangement: Arrangement, part: str, key: Key) -> list[_Row]:
                 keys.reverse()  # Off the beat, a strumming hand is on its way up.
             start += _LAG_BEATS * header.lag * (event.step > 0)
         else:
-            keys = [_line_key(event, harmony[beat], key, part, header.follows)]
+            keys = [line_key(event, harmony[beat], key, part, header.follows)]
         for order, pitch in enumerate(keys):
             onset = start + min(order * _STRUM_BEATS * header.strum, max(end - start, 0) / 2)
             if pitch in ringing:
@@ -103,7 +103,8 @@ def _last_step(event: Event, following: Event, beat: int, arrangement: Arrangeme
     return limit if legato else event.step + event.length
 
 
-def _line_key(event: Event, chord: Chord, key: Key, part: str, follows: bool) -> int:
+def line_key(event: Event, chord: Chord, key: Key, part: str, follows: bool) -> int:
+    """The MIDI key of a bass or melody note."""
     if part == "bass":
         root = chord.semitones(chord.root, key.mode)
         pitch = LOWEST_BASS_ROOT + (key.tonic + root - LOWEST_BASS_ROOT) % 12

@@ -81,7 +81,7 @@ def read_prompt(
         mode = (match[1] or match[2]).lower()
     if key:
         tonic, mode = key
-    _check(bpm, meter, bars)
+    check_limits(bpm, meter, bars)
     for pattern in (_BPM, _METER, _BARS, _MODE_ALONE):
         words = pattern.sub(" ", words)
     words = ", ".join(filter(None, (" ".join(phrase.split()) for phrase in words.split(","))))
@@ -101,7 +101,7 @@ def _names_a_key(match: re.Match[str]) -> bool:
     return match["letter"] != "a" or bool(match["accidental"]) or clause_ends
 
 
-def _check(bpm: float | None, meter: Meter | None, bars: int | None) -> None:
+def check_limits(bpm: float | None, meter: Meter | None, bars: int | None) -> None:
     if bpm is not None and not BPM_RANGE[0] <= bpm <= BPM_RANGE[1]:
         raise InputError(f"A loop's tempo must be from {BPM_RANGE[0]:g} to {BPM_RANGE[1]:g} bpm, not {bpm:g}.")
     if meter is not None and meter not in METERS:

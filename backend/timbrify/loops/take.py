@@ -27,6 +27,8 @@ class Take:
     """Shape (1 + beats, TOKEN_SIZE). Only re-rolls and variations read it."""
     timbre_seeds: dict[str, int] = field(default_factory=dict)
     """For parts kept from another take, the seed that made their instrument."""
+    own_part: str | None = None
+    """The part whose notes are the user's."""
 
     @classmethod
     def from_latent(
@@ -76,6 +78,7 @@ class Take:
             header=replace(self.header, channels={part: take.header.channels[part] for part, take in source.items()}),
             notes={part: take.notes[part] for part, take in source.items()},
             timbre_seeds={part: take.timbre_seed(part) for part, take in source.items()},
+            own_part=other.own_part if other.own_part in kept else None,
         )
 
     def at(self, *, bpm: float | None = None, key: Key | None = None) -> Self:

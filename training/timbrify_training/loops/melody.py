@@ -116,7 +116,7 @@ def _bent(song: Song, slots: list[Event], motif: list[int]) -> list[int]:
 
 
 def _answered(song: Song, slots: list[Event], degrees: list[int], *, final: bool) -> list[int]:
-    """Rewrites the last notes to come to rest on a chord tone: for the final answer, one that belongs to the tonic too."""
+    """Rewrites the last notes to come to rest on a chord tone: at the very end, one of the tonic chord too."""
     kept = max(len(slots) - song.rng.choice((2, 3)), 1)
     answer = degrees[:kept]
     fit = fits(song.harmony[chord_under(slots[-1], song.harmony)], song.mode)

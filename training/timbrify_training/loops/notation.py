@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from timbrify.loops.arrangement import FLAT, SLIDE, STEPS
-from timbrify.loops.harmony import MODES, Chord
+from timbrify.loops.harmony import MODES, Chord, spell
 
 DRUMS = {
     "K": (36, 116, 0), "k": (36, 88, 0), "S": (38, 112, 0), "s": (38, 86, 0), "g": (38, 44, 0), "d": (38, 96, 1),
@@ -20,7 +20,7 @@ INTERVALS = {str(number): (number - 1, 0) for number in range(1, 10)} | {
     "A": (9, 0), "B": (11, 0), "u": (-1, 0), "v": (-3, 0), "x": (0, 0), "a": (0, 0), "f": (4, FLAT),
     "R": (0, SLIDE), "T": (2, SLIDE), "F": (4, SLIDE), "S": (6, SLIDE), "O": (7, SLIDE),
 }  # fmt: skip
-"""A bass or riff letter's degree above the chord's root, and its ornament. `x` is a ghost; `a` leads to the next root."""
+"""A bass or riff letter's degree above the root, and its ornament. `x` is a ghost; `a` leads to the next root."""
 
 _NUMERALS = ("i", "ii", "iii", "iv", "v", "vi", "vii")
 _SUFFIXES = {
@@ -66,11 +66,7 @@ def chord(symbol: str, mode: str) -> Chord:
     scale, root = MODES[mode], _NUMERALS.index(match[2].lower())
     wanted = {0: 0, 2: 4 if match[2].isupper() else 3, 4: 7} | _SUFFIXES[match[3]]
     tones = {step: semitones for step, semitones in wanted.items() if semitones is not None}
-    accidentals = [0] * 7
-    for step, semitones in tones.items():
-        degree = (root + step) % 7
-        accidentals[degree] = (scale[root] - bool(match[1]) + semitones - scale[degree] + 6) % 12 - 6
-    return Chord(root, tuple(sorted(tones.keys() - {0, 4})), tuple(accidentals))
+    return spell(root, scale[root] - bool(match[1]), tones, mode)
 
 
 def progression(text: str, mode: str, per_bar: int, bars: int) -> list[Chord]:
