@@ -13,9 +13,10 @@ import numpy as np
 from timbrify.midi.channel import DEFAULT_VOLUME, DRUM_CHANNEL, LONGEST_GLIDE_S
 from timbrify.midi.settings import Kind
 from timbrify.score import Curve, Expression, Score, Track
-from timbrify.whole_files import whole_file
+from timbrify.whole_files import whole_file, writing
 
 TICKS_PER_BEAT = 960
+SIGNATURE = "Written by timbrify"
 _MELODIC_CHANNELS = [channel for channel in range(16) if channel != DRUM_CHANNEL]
 
 Timed = tuple[float, mido.Message]
@@ -26,12 +27,21 @@ def write_midi(score: Score, path: str | PathLike[str]) -> None:
         partial.write_bytes(encode_midi(score))
 
 
+def is_someone_elses(path: Path) -> bool:
+    """Whether there is a file at `path` that `write_midi` did not write."""
+    with writing(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return SIGNATURE.encode() not in file.read(64)
+
+
 def encode_midi(score: Score) -> bytes:
     """One tempo, drums on channel 10, and every track ending on the closing bar line."""
     file = mido.MidiFile(ticks_per_beat=TICKS_PER_BEAT, charset="utf-8")
     tempo = mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(score.bpm))
     meter = mido.MetaMessage("time_signature", numerator=score.meter[0], denominator=score.meter[1])
-    file.tracks.append(_in_ticks([(0.0, tempo), (0.0, meter)], score))
+    file.tracks.append(_in_ticks([(0.0, mido.MetaMessage("text", text=SIGNATURE)), (0.0, tempo), (0.0, meter)], score))
     free = ((port, channel) for port in itertools.count() for channel in _MELODIC_CHANNELS)
     for track in score.tracks:
         for lane in np.unique(track.notes["channel"]).tolist():

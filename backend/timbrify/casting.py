@@ -1,0 +1,148 @@
+"""Which instrument plays each track of a score."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from timbrify.errors import InputError
+from timbrify.midi.general_midi import program_name
+from timbrify.requests import RenderRequest
+from timbrify.score import Track
+
+if TYPE_CHECKING:
+    from timbrify.instrument import Instrument
+
+_NO_INSTRUMENTS_NAME = re.compile(
+    r"(\W|\d|_|midi|track|clip|untitled|unnamed|channel|pattern|inst(rument)?|region|staff|new|out)*|.*\ufffd.*", re.I
+)
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Where an instrument comes from: words, an example or a preset."""
+
+    words: str | None = None
+    like: Path | None = None
+    preset: Path | None = None
+    kit: bool | None = None
+    """`None` leaves it to the words."""
+
+    def __str__(self) -> str:
+        return f"like {self.like.name}" if self.like else self.preset.name if self.preset else str(self.words)
+
+
+@dataclass(frozen=True)
+class Role:
+    """A track, named as its stem will be, and what plays it."""
+
+    track: Track
+    sound: Sound
+    instrument: Instrument
+
+
+Make = Callable[[Sound], "Instrument"]
+
+
+def label(track: Track) -> str:
+    return track.name or (
+        "drums" if track.drums else "" if track.program is None else program_name(track.program, False)
+    )
+
+
+def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: Callable[[float], None]) -> list[Role]:
+    """A track's own option wins, then the request's timbre, then the track's program, then its name."""
+    chosen = _chosen(tracks, request)
+    progress(0.0)
+    others = {number: track for number, track in enumerate(tracks) if number not in chosen}
+    if others and (request.timbre or request.like or request.preset):
+        sound = Sound(request.timbre, request.like, request.preset)
+        # A kit goes to the drum tracks and any other sound to the rest, unless the file has no such track.
+        sound = _as_kit(sound, make) if all(track.drums for track in tracks) else sound
+        suited = [number for number, track in others.items() if track.drums == make(sound).kit]
+        if not any(track.drums == make(sound).kit for track in tracks):
+            suited = list(others)
+        chosen |= dict.fromkeys(suited, sound)
+    glide_s = None if request.glide is None else request.glide / 1000
+    roles = []
+    for number, track in enumerate(tracks):
+        if number in chosen:
+            sound = _as_kit(chosen[number], make) if track.drums else chosen[number]
+        else:
+            sound = _own_sound(track, make)
+        instrument = make(sound)
+        # General MIDI's instruments are all polyphonic, whatever their names suggest to the model.
+        own_glide_s = instrument.glide_s if sound.kit is None else None
+        glide = next((each for each in (glide_s, track.glide_s, own_glide_s) if each is not None), None)
+        if glide != instrument.glide_s and not instrument.kit:
+            instrument = replace(instrument, glide_s=glide)
+        track = track if instrument.glide_s is None else _one_line(track)
+        roles.append(Role(replace(track, name=label(track)), sound, instrument))
+        progress(len(roles) / len(tracks))
+    return roles
+
+
+def notices(sound: Sound, instrument: Instrument, track: Track | None = None) -> list[str]:
+    found = []
+    if instrument.nearest and sound.words:
+        found.append(f'"{sound.words}" is far from what the model knows. The nearest sound is "{instrument.nearest}".')
+    if track and instrument.kit and len(lacking := np.setdiff1d(track.notes["key"], instrument.keys)):
+        keys = ", ".join(map(str, lacking[:12])) + ", ..." * (len(lacking) > 12)
+        found.append(f"The kit has no drum on these keys, so they are silent: {keys}.")
+    return found
+
+
+def _as_kit(sound: Sound, make: Make) -> Sound:
+    return replace(sound, kit=True) if sound.words and not make(sound).kit else sound
+
+
+def _own_sound(track: Track, make: Make) -> Sound:
+    """A name that the model does not know, such as a song's title, gives way to General MIDI's default."""
+    if track.program is None and not _NO_INSTRUMENTS_NAME.fullmatch(track.name):
+        words = " ".join(re.findall(r"[^\W_]+", track.name))  # No punctuation: a name is not a blend.
+        sound = Sound(words, kit=True if track.drums else None)
+        if not make(sound).nearest:
+            return sound
+    return Sound(program_name(track.program or 0, track.drums), kit=track.drums)
+
+
+def _one_line(track: Track) -> Track:
+    """A mono voice has to glide from key to key, so the lanes that hold only a key's own aftertouch rejoin."""
+    channel = min(track.expression, default=0)
+    bends = [expression.bend_semitones for expression in track.expression.values()]
+    if sum(lane < 16 for lane in track.expression) != 1 or any(bend is not bends[0] for bend in bends):
+        return track
+    notes = track.notes.copy()
+    notes["channel"] = channel
+    return replace(track, notes=notes)
+
+
+def _chosen(tracks: Sequence[Track], request: RenderRequest) -> dict[int, Sound]:
+    options = [(name, Sound(words)) for name, words in request.track.items()]
+    options += [(name, Sound(like=path)) for name, path in request.track_like.items()]
+    options += [(name, Sound(preset=path)) for name, path in request.track_preset.items()]
+    chosen: dict[int, Sound] = {}
+    for name, sound in options:
+        for number in _find(tracks, name):
+            if chosen.setdefault(number, sound) != sound:
+                raise InputError(f'Track {number + 1} is given two sounds: "{chosen[number]}" and "{sound}".')
+    return chosen
+
+
+def _find(tracks: Sequence[Track], name: str) -> list[int]:
+    """By number, else by whole name, else by words of the name or of the program's name."""
+    if name.isdecimal() and 1 <= int(name) <= len(tracks):
+        return [int(name) - 1]
+    words = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)
+    labels = [label(track) for track in tracks]
+    programs = [label(replace(track, name="")) for track in tracks]
+    for matches, names in ((words.fullmatch, labels), (words.search, labels), (words.search, programs)):
+        if found := [number for number, each in enumerate(names) if matches(each)]:
+            return found
+    listing = ", ".join(f"{number} {each}".strip() for number, each in enumerate(labels, 1))
+    raise InputError(f'There is no track "{name}". The tracks are: {listing}.')

@@ -1,0 +1,79 @@
+"""The trained models, loaded on first use and kept. Importing this module does not import torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from timbrify.errors import InputError
+
+if TYPE_CHECKING:
+    from timbrify.loops.generator import LoopModel
+    from timbrify.timbre.generator import InstrumentModel
+
+_SHIPPED = Path(__file__).parent / "weights"
+
+
+@cache
+def weights_files(folder: Path | None) -> list[Path]:
+    """Every file that may shape the sound when `folder` is the model."""
+    return [path for place in (_SHIPPED, folder) if place for path in sorted(place.glob("*.safetensors"))]
+
+
+@contextmanager
+def instrument_model(folder: Path | None, device: str) -> Iterator["InstrumentModel"]:
+    with _one_thread():
+        yield _instrument_model(folder, device)
+
+
+@contextmanager
+def loop_model(folder: Path | None, device: str) -> Iterator["LoopModel"]:
+    with _one_thread():
+        yield _loop_model(folder, device)
+
+
+@lru_cache(2)
+def _instrument_model(folder: Path | None, device: str) -> "InstrumentModel":
+    from timbrify.timbre.generator import KIND, InstrumentModel
+
+    return InstrumentModel.load(_holder(folder, f"{KIND}.safetensors"), _checked(device))
+
+
+@lru_cache(2)
+def _loop_model(folder: Path | None, device: str) -> "LoopModel":
+    from timbrify.loops.generator import FILE_NAME, LoopModel
+
+    return LoopModel.load(_holder(folder, FILE_NAME), _checked(device))
+
+
+def _holder(folder: Path | None, name: str) -> Path | None:
+    """A folder may hold just one of the two models; the shipped weights supply the other."""
+    if folder is None or (folder / name).exists():
+        return folder
+    if any((folder / shipped.name).exists() for shipped in weights_files(None)):
+        return None
+    raise InputError(f"{folder} is not a folder of timbrify weights: it has no {name}.")
+
+
+def _checked(device: str) -> str:
+    import torch
+
+    try:
+        torch.ones(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # Each backend has its own way of being absent.
+        raise InputError(f'The device "{device}" cannot be used here. Try cpu, or cuda or mps on a GPU.') from error
+    return device
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums split over threads round differently, and a request must give the same audio in any process."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

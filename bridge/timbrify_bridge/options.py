@@ -1,0 +1,53 @@
+"""The command line's options. Defaults and checks are in `timbrify.requests`; `None` here means not given."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _option(flag: str, metavar: str | None, words: str) -> Any:
+    return Option(flag, metavar=metavar, help=words, show_default=False)
+
+
+OutFile = Annotated[Path, Option("--out", "-o", metavar="FILE", help="The .wav or .flac file to write.")]
+OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write into.")]
+
+Timbre = Annotated[str | None, _option("--timbre", "TEXT", 'Words, such as "warm pad" or "rhodes:2 + bell:1".')]
+Like = Annotated[Path | None, _option("--like", "AUDIO", "A recording of a note, a chord or a phrase.")]
+Preset = Annotated[Path | None, _option("--preset", "FILE", "A preset from `timbrify export`.")]
+Glide = Annotated[float | None, _option("--glide", "MS", "One note at a time, sliding where they overlap.")]
+Track = Annotated[
+    list[str] | None, _option("--track", "TRACK=TEXT", "One track's timbre, by its number or name. Repeatable.")
+]
+TrackLike = Annotated[list[str] | None, _option("--track-like", "TRACK=AUDIO", "One track's example.")]
+TrackPreset = Annotated[list[str] | None, _option("--track-preset", "TRACK=FILE", "One track's preset.")]
+
+Bpm = Annotated[float | None, _option("--bpm", "BPM", "The tempo, in place of the file's or the prompt's.")]
+Loop = Annotated[bool | None, _option("--loop", None, "Whole bars, with the tail folded onto the start.")]
+Bars = Annotated[int | None, _option("--bars", "N", "1, 2, 4, 8 or 16; 4 unless given.")]
+Key = Annotated[str | None, _option("--key", "KEY", 'Such as "F# minor" or "D dorian".')]
+Meter = Annotated[str | None, _option("--meter", "METER", "4/4, 3/4 or 6/8.")]
+
+Take = Annotated[
+    Path | None, _option("--take", "FILE", "Go on from a loop's .take file; alone, at another --bpm or --key.")
+]
+Reroll = Annotated[str | None, _option("--reroll", "PART", "Rewrite its drums, bass, chords or melody.")]
+Vary = Annotated[float | None, _option("--vary", "AMOUNT", "Vary its notes, from 0.1 (near) to 1 (far).")]
+Accompany = Annotated[Path | None, _option("--accompany", "MIDI", "Build the loop round your own clip.")]
+AccompanyAs = Annotated[str | None, _option("--accompany-as", "PART", "chords, bass or melody; else it is guessed.")]
+
+Stems = Annotated[Path | None, _option("--stems", "DIR", "Also write one file for each track or part.")]
+Takes = Annotated[int | None, _option("--takes", "N", "Make N takes on seeds that count up: OUT-1, OUT-2...")]
+SampleRate = Annotated[int | None, _option("--sample-rate", "HZ", "48000 unless given.")]
+Play = Annotated[bool, _option("--play", None, "Play the result.")]
+
+Seed = Annotated[int | None, _option("--seed", "N", "Another seed gives another sound; 0 unless given.")]
+Steps = Annotated[int | None, _option("--steps", "N", "Sampling steps.")]
+Model = Annotated[Path | None, _option("--model", "DIR", "A folder of weights to use, not the shipped ones.")]
+Device = Annotated[str | None, _option("--device", "NAME", "cpu, cuda or mps; cpu unless given.")]
+
+BatchStems = Annotated[bool | None, _option("--stems", None, "Also write each job's stems, in a folder beside it.")]
+Format = Annotated[str | None, _option("--format", "wav|flac", "For jobs that do not say; wav unless given.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="Processes to run; one for each core unless given.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
