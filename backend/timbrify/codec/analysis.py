@@ -31,6 +31,8 @@ def analyse(held: Audio, key: float, *, released: Audio | None = None, drum: boo
     mid, side = (held[0] + held[1]) / 2, (held[0] - held[1]) / 2
     scale = np.abs(mid).max() + np.float32(1e-12)
     mid, side = mid / scale, side / scale
+    sounding = len(mid) - int(np.argmax(np.abs(mid[::-1]) > layout.FLOOR**5)) + ANALYSIS_RATE // 2
+    mid, side = mid[:sounding], side[:sounding]
     bands = Bands(mid)
     mid = bands.audio(bands.spectrum)
     note = np.zeros(layout.NOTE_SIZE, np.float32)
@@ -102,7 +104,7 @@ def _drum(note: Floats, mid: Floats, bands: Bands, key: int) -> Floats:
     top_hz = 260 if key in _KICKS else body_hz * (1.5 if key in _TOMS else 1.25)
     low_hz = 0 if key in _KICKS else 0.4 * body_hz
     corners = (low_hz - 2, 1.7 * low_hz - 1, top_hz, top_hz * (2 if key in _KICKS else 1.3))
-    hz, body = tuning.band_frequency(bands, corners, *spans(FRAME_TIMES_S, 0.002, bands.duration_s))
+    hz, body = tuning.band_frequency(bands, corners, *spans(FRAME_TIMES_S, 0.002, bands.duration_s), strongest=True)
     rest = bands.without(corners)
     power = _levels(note, rest, Bands(rest), body_hz)
     power[:, 1] += body
@@ -146,10 +148,12 @@ def _levels(
         depths_db = tremolo.fitted_db(slow, movement.presence(slow.sum(0))).clip(0, tremolo.depths_db.max())
         envelopes *= 10 ** (-depths_db[:, None] * np.interp(times_s, track_s[1:], tremolo.wave) / 10)
         wanted = span_means(times_s, envelopes, starts_s, ends_s).T
-    shares = layout.triangles(centres_hz, hz)
+    shares = np.sin(np.pi / 2 * layout.triangles(centres_hz, hz)) ** 2
+    # A long window spills a strong partial a little into the next band, which must not count against a faint one there.
+    spill = np.eye(len(centres_hz)) + 0.004 * (np.eye(len(centres_hz), k=1) + np.eye(len(centres_hz), k=-1))
     gains = np.ones_like(tonal)
-    for _ in range(3):
-        ratios = (wanted + 1e-14) / (((tonal + noisy) * gains) @ shares.T + 1e-14)
+    for _ in range(2):
+        ratios = (wanted @ spill + 1e-14) / (((tonal + noisy) * gains) @ shares.T @ spill + 1e-14)
         gains *= np.exp(np.log(ratios).astype(np.float32) @ shares)
     # A sudden start splashes around the fundamental. The decoder's own start does that again, so it is not noise.
     splash = (hz < 1.6 * fundamental_hz) * (not drum)

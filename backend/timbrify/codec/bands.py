@@ -57,7 +57,7 @@ class Bands:
         return first, part, slopes.clip(0, 1) * np.float32(np.pi / 2)
 
     def powers(self, centres_hz: Floats, edges_s: Floats) -> Floats:
-        """Mean squared amplitude (bands, spans) between successive edges, in bands that meet at each other's centres."""
+        """Mean squared amplitude (bands, spans) between the edges. Each band reaches its neighbours' centres."""
         corners = [-2.0, *centres_hz, ANALYSIS_RATE]
         rows = []
         for low, centre, high in zip(corners, corners[1:], corners[2:], strict=False):

@@ -131,7 +131,7 @@ def _scatter(amplitudes: Floats, cycles: Floats, ratios: Floats) -> float:
 
 
 def find_beating(power: Floats, fundamental_hz: float, vibrato: Vibrato, tremolo: Tremolo) -> Beating:
-    """Sway is what each harmonic does in step with the vibrato; beating is what neither that nor the tremolo explains."""
+    """Sway is what each harmonic does in step with the vibrato; beating is the rest, less the tremolo."""
     weights = presence(power.sum(0))
     ratios = np.arange(1.0, len(power) + 1)
     if weights.sum() < 0.1 * TRACK_RATE:

@@ -46,14 +46,20 @@ def harmonic_corners(centre_hz: float, fundamental_hz: float) -> Corners:
     )
 
 
-def band_frequency(bands: Bands, corners_hz: Corners, starts_s: Floats, ends_s: Floats) -> tuple[Floats, Floats]:
-    """A band's mean frequency and its power over each span."""
+def band_frequency(
+    bands: Bands, corners_hz: Corners, starts_s: Floats, ends_s: Floats, strongest: bool = False
+) -> tuple[Floats, Floats]:
+    """A band's frequency and its power over each span.
+
+    The frequency is the centroid, or with `strongest` the count of turns, which fainter partials do not pull.
+    """
     times_s, phasors, shift_hz = bands.band(corners_hz, 2.2 * (corners_hz[3] - corners_hz[0]))
     turns = phasors[1:] * phasors[:-1].conj()
     step_s, power = times_s[1] - times_s[0], np.abs(turns)
-    values = np.array([power, power * np.angle(turns) / (2 * np.pi * step_s)])
-    power, moment = span_means(times_s[:-1] + step_s / 2, values, starts_s, ends_s)
-    return shift_hz + moment / (power + 1e-20), power
+    weights = np.ones_like(power) if strongest else power
+    values = np.array([power, weights, weights * np.angle(turns) / (2 * np.pi * step_s)])
+    power, weights, moment = span_means(times_s[:-1] + step_s / 2, values, starts_s, ends_s)
+    return shift_hz + moment / (weights + 1e-20), power
 
 
 def pitch_track(bands: Bands, fundamental_hz: float, stiffness: float) -> Floats:
@@ -69,7 +75,8 @@ def pitch_track(bands: Bands, fundamental_hz: float, stiffness: float) -> Floats
         # A nearly pure bass may fall an octave or more, far outside its harmonic's band.
         wide = (0, 0.5 * fundamental_hz, 2.5 * fundamental_hz, 4 * fundamental_hz)
         early = centres_s < 0.2
-        hz[0, early], power[0, early] = band_frequency(bands, wide, starts_s[early], ends_s[early])
+        hz[0, early], power[0, early] = band_frequency(bands, wide, starts_s[early], ends_s[early], strongest=True)
+        hz[0, early] = np.minimum.accumulate(hz[0, early]).clip(fundamental_hz)
         power[1:, early] = 0
     octaves = np.log2(np.maximum(hz, 0.5 * fundamental_hz))
     steady = (power + 1e-20) ** 0.25 * (power > 1e-4 * power.max(1, keepdims=True)) + 1e-20
@@ -79,7 +86,10 @@ def pitch_track(bands: Bands, fundamental_hz: float, stiffness: float) -> Floats
     octaves -= np.take_along_axis(octaves, middle, 1)
     weights = power**0.5 * np.arange(1, len(power) + 1)[:, None] ** 0.5
     total = weights.sum(0)
-    return (octaves * weights).sum(0) / (total + 0.01 * total.max() + 1e-20)
+    mean = (octaves * weights).sum(0) / (total + 0.01 * total.max() + 1e-20)
+    # A hammer's thump throws each harmonic a different way; a real glide takes them all along.
+    spread = ((octaves - mean) ** 2 * weights).sum(0) / (total + 1e-20)
+    return np.where(centres_s < 0.15, np.sign(mean) * np.maximum(np.abs(mean) - 2 * np.sqrt(spread), 0), mean)
 
 
 def steadied(signal: Floats, octaves: Floats) -> Floats:

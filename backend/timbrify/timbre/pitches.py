@@ -23,7 +23,9 @@ def power_spectrum(signal: Floats) -> Floats:
 def _peaks(power: Floats) -> tuple[Floats, Floats]:
     """Frequencies, rising, and amplitudes over the strongest. Detuned voices and a vibrato's sidebands count as one."""
     level = np.sqrt(np.interp(2**_OCTAVES, _HZ, ndimage.maximum_filter1d(power, 3)) / (power[_HZ > 20].max() + 1e-30))
-    around = np.interp(2**_OCTAVES, _HZ[::4], np.sqrt(ndimage.percentile_filter(power[::4], 25, 41) / power.max()))
+    around = np.interp(
+        2**_OCTAVES, _HZ[::4], np.sqrt(ndimage.percentile_filter(power[::4], 25, 41) / (power.max() + 1e-30))
+    )
     found = (level == ndimage.maximum_filter1d(level, 27)) & (level > 0.002) & (level > 4 * around)
     found[0] = found[-1] = False
     found[1:] &= ~found[:-1]

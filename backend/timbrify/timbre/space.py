@@ -42,7 +42,7 @@ class TimbreSpace(nn.Module):
         self.habit_head = nn.Linear(TIMBRE_WIDTH, len(Habits._fields))
 
     def embed_text(self, tokens: Tokens) -> Tensor:
-        """Each word is read with and without its neighbours before the words are pooled, so that none drowns another."""
+        """Each word is read with and without its neighbours before they are pooled, so that none drowns another."""
         both = torch.cat([F.rms_norm(part[tokens.mask], (TEXT_WIDTH,)) for part in (tokens.states, tokens.words)], -1)
         read = self.tokens(both)
         pooled = read.new_zeros(len(tokens.mask), read.shape[1]).index_add(0, tokens.mask.nonzero()[:, 0], read)

@@ -77,7 +77,7 @@ def recolour(pair: tuple[Examples, Examples], chosen: Tensor, generator: torch.G
 
 
 def as_found(examples: Examples, chosen: Tensor, generator: torch.Generator) -> Examples:
-    """The chosen notes as they come in users' files: cut short, with no release, or picked out of a phrase in a room."""
+    """The chosen notes as users' files have them: cut short, with no release, or from a phrase in a room."""
     count, notes = len(chosen), examples.notes.clone()
     cut, length, release, roughness, room, hiss = torch.rand(6, count, generator=generator)
     heard_frames = torch.where(chosen & (cut < 0.65), 12 + (length**0.7 * (FRAMES - 12)).long(), examples.heard_frames)
