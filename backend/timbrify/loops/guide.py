@@ -162,7 +162,7 @@ def _name_chord(chroma: Floats, lowest: int, mode: str) -> Chord:
 
 
 def _bass_harmony(notes: Notes, key: Key, per_bar: int, bars: int) -> list[Chord]:
-    """A bar's first note is its root. The middle of a bar brings a new one if the line moves off the chord and stays."""
+    """A bar's first note is its root. Mid-bar, a new one comes if the line leaves the chord and stays."""
     harmony: list[Chord] = []
     for start in range(0, bars * per_bar, 2 if per_bar == 4 else 3):
         span = 2 if per_bar == 4 else 3

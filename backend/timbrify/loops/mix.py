@@ -1,0 +1,86 @@
+"""Plays a take's parts and mixes them as its header asks."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from timbrify.arrays import Audio
+from timbrify.instrument import Instrument
+from timbrify.loops.arrangement import KICK
+from timbrify.loops.effects import biquad, centred_below, ducking, echoes, filtered, panned, reverberation
+from timbrify.loops.mastering import loop_loudness_lufs, master_gain
+from timbrify.loops.take import Take
+from timbrify.loops.tracks import take_score
+from timbrify.playback import render_track
+
+_MONO_BELOW_HZ = 170.0
+_DELAY_BEATS = 0.75
+_STEM_LUFS = -20.0
+_LOWEST_HZ = {"drums": 30.0, "bass": 30.0, "chords": 100.0, "melody": 140.0}
+_BELLS = {
+    "drums": [(350.0, -1.5, 0.9)],
+    "bass": [],
+    "chords": [(330.0, -1.5, 0.8)],
+    "melody": [],
+}
+"""Each part's equaliser: the middle in Hz, the gain in dB and the Q."""
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """All that is needed to make a take's audio, with no model."""
+
+    take: Take
+    instruments: dict[str, Instrument]
+    """By part."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    audio: Audio
+    stems: dict[str, Audio]
+    """By part, with their effects. They sum to `audio`."""
+
+
+def mix_loop(loop: Loop, sample_rate: int = 48_000, threads: int | None = None) -> Mix:
+    """Exactly `round(loop_s * sample_rate)` samples, whose end runs on into their start."""
+    take, stems = loop.take, {}
+    for part, track in zip(take.notes, take_score(take).tracks, strict=True):
+        instrument = replace(loop.instruments[part], glide_s=track.glide_s)
+        played = render_track(
+            track, instrument, sample_rate, take.timbre_seed(part), loop_s=take.loop_s, threads=threads
+        )
+        stems[part] = _strip(played, part, take, sample_rate)
+    gain = master_gain(reduce(np.add, stems.values()), stems.values(), sample_rate)
+    stems = {part: stem * gain for part, stem in stems.items()}
+    return Mix(reduce(np.add, stems.values()), stems)
+
+
+def _strip(audio: Audio, part: str, take: Take, sample_rate: int) -> Audio:
+    """One mixer channel: equaliser, pan, delay, reverb, ducking, then the fader, which is set by loudness."""
+    header, channel, beat_s = take.header, take.header.channels[part], 60 / take.bpm
+    audio = panned(filtered(audio, _equaliser(part, take, sample_rate), sample_rate), channel.pan)
+    if channel.delay:
+        audio += 0.55 * channel.delay * echoes(audio, _DELAY_BEATS * beat_s, sample_rate)
+    if channel.reverb:
+        audio += 0.9 * channel.reverb**1.2 * reverberation(audio, header.room, sample_rate)
+    audio = centred_below(audio, _MONO_BELOW_HZ, sample_rate)
+    if channel.duck and part != "drums" and "drums" in take.notes:
+        drums = take.notes["drums"]
+        kicks_s = beat_s * drums["start"][drums["key"] == KICK]
+        release_s = min((0.3 + 0.5 * channel.duck) * beat_s, 0.35)
+        audio *= 1 - 0.92 * channel.duck * ducking(kicks_s, release_s, audio.shape[1], sample_rate)
+    audio /= max(float(np.abs(audio).max()), 1e-6)  # A faint part would fall under the loudness meter's gate.
+    heard_lufs = loop_loudness_lufs(audio, sample_rate)
+    return audio * np.float32(10 ** ((_STEM_LUFS + channel.level_db - heard_lufs) / 20) if heard_lufs > -np.inf else 0)
+
+
+def _equaliser(part: str, take: Take, sample_rate: int) -> list[list[float]]:
+    """The upper parts make room for the bass, if there is one, and dust takes the top off everything."""
+    lowest_hz = _LOWEST_HZ[part if "bass" in take.notes else "bass"]
+    stages = [biquad("highpass", lowest_hz, sample_rate)]
+    stages += [biquad("bell", hz, sample_rate, gain_db, q) for hz, gain_db, q in _BELLS[part]]
+    if take.header.dust:
+        stages.append(biquad("lowpass", 20_000 * 2 ** (-2.2 * take.header.dust), sample_rate, q=0.6))
+    return stages
