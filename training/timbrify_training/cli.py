@@ -31,6 +31,7 @@ def evaluate(
     model: Annotated[Path | None, typer.Option(help="A folder of weights, in place of the shipped ones.")] = None,
     judges: Annotated[Path | None, typer.Option(help="The folder of outside taggers and basic-pitch.")] = None,
     corpus: Annotated[Path | None, typer.Option(help="The corpus, for the nearest training preset.")] = None,
+    no_adversary: Annotated[Path | None, typer.Option(help="Weights trained with --adversary 0, to compare.")] = None,
     rows: Annotated[str, typer.Option(help="Only these sections, such as codec,opposites.")] = "",
     quick: Annotated[bool, typer.Option("--quick", help="A few cases for each row.")] = False,
 ) -> None:
@@ -38,7 +39,7 @@ def evaluate(
     from timbrify_training.instrument.scorecard import evaluate as scorecard
     from timbrify_training.instrument.scorecard.bench import Bench
 
-    scorecard.evaluate(Bench(data, out, model, judges, corpus, quick), rows.replace(",", " ").split())
+    scorecard.evaluate(Bench(data, out, model, judges, corpus, no_adversary, quick), rows.replace(",", " ").split())
 
 
 @app.command("loop-corpus")
@@ -87,6 +88,20 @@ def instrument(
     from timbrify_training.instrument.training import train_instrument
 
     train_instrument(load_corpus(data, corpus), out, steps, adversary=adversary, start_from=start_from)
+
+
+@app.command()
+def loops(
+    corpus: Annotated[Path, typer.Argument(help="The file that loop-corpus wrote.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The run's folder. A run that is there resumes.")],
+    steps: Annotated[int | None, typer.Option(min=1, help="In all; by default, as many as the shipped model.")] = None,
+    start_from: Annotated[Path | None, typer.Option(help="A folder whose loop model is the starting point.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Train the loop model. Afterwards `timbrify loop --model OUT` plays it."""
+    from timbrify_training.loops.train import Plan, train_loops
+
+    train_loops(corpus, out, Plan(steps or Plan.steps, seed=seed), start_from)
 
 
 def main() -> None:

@@ -79,7 +79,7 @@ def true_poles(source: Source, qualities: Qualities, norms: Norms | None = None)
 
 
 def _pick(options: Sequence[T], rng: np.random.Generator) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 @cache

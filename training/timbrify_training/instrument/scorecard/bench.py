@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from timbrify.arrays import Audio
 from timbrify.codec.layout import FRAME_SIZE
@@ -41,6 +42,8 @@ class Bench:
     model_folder: Path | None = None
     judges_folder: Path | None = None
     corpus_folder: Path | None = None
+    ablation_folder: Path | None = None
+    """A model trained without the adversary."""
     quick: bool = False
     _instruments: dict[tuple[str, str, int], Instrument] = field(default_factory=dict)
     _captions: dict[str, str] = field(default_factory=dict)
@@ -59,6 +62,12 @@ class Bench:
     def judges(self) -> Judges:
         assert self.judges_folder
         return Judges(self.judges_folder)
+
+    @cached_property
+    def remembering_judges(self) -> Judges:
+        """For true audio, which is the same in every run."""
+        assert self.judges_folder
+        return Judges(self.judges_folder, user_cache_path("timbrify") / "judges")
 
     @cached_property
     def corpus(self) -> Corpus:

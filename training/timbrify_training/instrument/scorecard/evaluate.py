@@ -9,7 +9,17 @@ from rich.console import Console
 from rich.text import Text
 
 from timbrify.errors import InputError
-from timbrify_training.instrument.scorecard import drums, examples, fidelity, playing, prompts, songs, taggers, words
+from timbrify_training.instrument.scorecard import (
+    adversary,
+    drums,
+    examples,
+    fidelity,
+    playing,
+    prompts,
+    songs,
+    taggers,
+    words,
+)
 from timbrify_training.instrument.scorecard.bench import Bench
 from timbrify_training.instrument.scorecard.row import Row
 
@@ -30,8 +40,9 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "paper": taggers.paper_rows,
     "drums": drums.drum_rows,
     "steps": examples.step_rows,
+    "leakage": adversary.leakage_rows,
 }
-_NEEDS = {"songs": "judges", "named": "judges", "paper": "judges"}
+_NEEDS = {"songs": "judges", "named": "judges", "paper": "judges", "leakage": "corpus"}
 """The option without which a section cannot run."""
 
 

@@ -49,9 +49,9 @@ class Gaps:
     def texture_rows(self, system: str, judged: bool = True) -> Iterator[Row]:
         for measure, limit in TEXTURE_LIMITS_DB.items():
             worst, families = self.worst_family(measure)
-            bounds = (-limit, limit) if judged else (None, None)
+            least, most = (-limit, limit) if judged else (None, None)
             each = f"a note is off by {np.abs(self.every(measure)).mean():.1f}"
-            yield Row(f"{system}: {_TEXTURES[measure]}, worst family", worst, "dB", *bounds, f"{families}; {each}")
+            yield Row(f"{system}: {_TEXTURES[measure]}, worst family", worst, "dB", least, most, f"{families}; {each}")
 
 
 def codec_rows(bench: Bench) -> Iterator[Row]:

@@ -1,12 +1,13 @@
 """Outside networks, run from their ONNX files: the YAMNet and musicnn taggers, and the basic-pitch transcriber."""
 
 import json
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import soxr
+from joblib import Memory
 from numpy.lib.stride_tricks import sliding_window_view
 
 from timbrify.arrays import Audio, Floats
@@ -29,24 +30,32 @@ def _mono(audio: Audio, rate: int) -> Floats:
     return mono * (0.5 / (np.abs(mono).max() + 1e-9))
 
 
+@cache
+def _network(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def _run(path: Path, modified: float, windows: Floats, outputs: list[str]) -> list[Floats]:
+    """`modified` only keeps a changed network's answers apart in the cache."""
+    network = _network(path)
+    results = [network.run(outputs, {network.get_inputs()[0].name: each[None].astype("f4")}) for each in windows]
+    return [np.concatenate(output) for output in zip(*results, strict=True)]
+
+
 class Judges:
-    def __init__(self, folder: Path) -> None:
+    """With a `cache` folder, a network never runs twice on the same samples."""
+
+    def __init__(self, folder: Path, cache: Path | None = None) -> None:
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise InputError(f"{folder} lacks {', '.join(missing)}. docs/scorecard.md says where each comes from.")
-        self._folder = folder
+        self._folder, self._cached_run = folder.resolve(), Memory(cache, verbose=0).cache(_run)
         self.labels: list[str] = json.loads((folder / "labels.json").read_text())["yamnet"]
 
-    @cached_property
-    def _networks(self) -> dict[str, onnxruntime.InferenceSession]:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        names = (name for name in FILES if name.endswith(".onnx"))
-        return {name: onnxruntime.InferenceSession(self._folder / name, options) for name in names}
-
     def _run(self, name: str, windows: Floats, outputs: list[str]) -> list[Floats]:
-        network = self._networks[name]
-        results = [network.run(outputs, {network.get_inputs()[0].name: each[None].astype("f4")}) for each in windows]
-        return [np.concatenate(output) for output in zip(*results, strict=True)]
+        path = self._folder / name
+        return self._cached_run(path, path.stat().st_mtime, np.ascontiguousarray(windows), outputs)
 
     def yamnet(self, audio: Audio) -> list[Floats]:
         """Scores (windows, labels) and embeddings (windows, 1024), a window every 0.48 s."""

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from timbrify.arrays import Audio
@@ -23,7 +22,7 @@ def draw_sheets(stem: Path, rows: dict[str, dict[str, Audio]]) -> None:
         grid = figure.add_gridspec(len(shown), columns, left=0, right=1, bottom=0, top=1, wspace=0.01, hspace=0.03)
         for line, name in enumerate(shown):
             pictures = {label: mel_db(audio, 2048, 160).T for label, audio in rows[name].items()}
-            top = np.max(next(iter(pictures.values())))
+            top = float(next(iter(pictures.values())).max())
             for column, (label, picture) in enumerate(pictures.items()):
                 axes = figure.add_subplot(grid[line, column])
                 axes.imshow(picture, origin="lower", aspect="auto", cmap="magma", vmin=top - _RANGE_DB, vmax=top)

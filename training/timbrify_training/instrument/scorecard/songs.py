@@ -78,12 +78,15 @@ def song_rows(bench: Bench) -> Iterator[Row]:
             "model": rendered(bench.from_text(program_name(part.program, False)), part.notes, length_s),
         }
         for system, audio in versions.items():
-            scores[system].append(note_f1(bench.judges.transcribe(audio), part.notes))
+            judges = bench.remembering_judges if system == "soundfont" else bench.judges
+            scores[system].append(note_f1(judges.transcribe(audio), part.notes))
     soundfont, codec, model = (float(np.mean(values)) for values in scores.values())
     each = ", ".join(
         f"{program_name(part.program, False)} {ours:.2f}/{theirs:.2f}"
         for part, ours, theirs in zip(parts, scores["model"], scores["soundfont"], strict=True)
     )
     yield Row("Note F1 from the program's name, over the soundfont's", model / soundfont, least=0.97, note=each)
+    capped = float(np.minimum(scores["model"], scores["soundfont"]).mean())
+    yield Row("The same, with no credit for a part that beats the soundfont", capped / soundfont)
     yield Row("Note F1 of the codec alone, over the soundfont's", codec / soundfont)
     yield Row("Note F1 of the soundfont (FluidR3)", soundfont)

@@ -6,6 +6,7 @@ import numpy as np
 
 from timbrify.arrays import Audio, Floats
 from timbrify_training.instrument.scorecard.bench import Bench
+from timbrify_training.instrument.scorecard.judges import Judges
 from timbrify_training.instrument.scorecard.panel import VELOCITY, Play, note, perform, played, through_codec
 from timbrify_training.instrument.scorecard.row import Row
 from timbrify_training.instrument.sources.source import RATE
@@ -58,30 +59,34 @@ def named_rows(bench: Bench) -> Iterator[Row]:
     """Every instrument plays the same keys, so that its register gives nothing away."""
     columns = [bench.judges.labels.index(label) for _, label in _NAMED.values()]
 
-    def heard(plays: list[Play]) -> tuple[Floats, Floats]:
+    def heard(plays: list[Play], judges: Judges = bench.judges) -> tuple[Floats, Floats]:
         tunes = [_tune(play, 60) for play in plays]
-        scores, yamnet = (np.mean(rows, axis=1) for rows in zip(*map(bench.judges.yamnet, tunes), strict=True))
-        musicnn = np.array([bench.judges.musicnn(tune).mean(axis=0) for tune in tunes])
+        scores, yamnet = (np.mean(rows, axis=1) for rows in zip(*map(judges.yamnet, tunes), strict=True))
+        musicnn = np.array([judges.musicnn(tune).mean(axis=0) for tune in tunes])
         logs = np.log(scores[:, columns] + 1e-5)
         return logs - logs.mean(axis=0), np.hstack([_unit(rows - rows.mean(axis=0)) for rows in (yamnet, musicnn)])
 
-    font, other = (
-        heard([bench.sources[f"{name}/0/{program}"].play for program, _ in _NAMED.values()])
-        for name in ("fluid", "tim")
-    )
-    model = heard([played(bench.from_text(prompt)) for prompt in _NAMED])
-    ways = {
-        "by its likeness to TimGM6mb's (YAMNet and musicnn)": (model[1] @ other[1].T, font[1] @ other[1].T),
-        "by YAMNet's own label": (model[0], font[0]),
+    fluid, tim = ([bench.sources[f"{font}/0/{program}"] for program, _ in _NAMED.values()] for font in ("fluid", "tim"))
+    systems = {
+        "model": heard([played(bench.from_text(prompt)) for prompt in _NAMED]),
+        "FluidR3": heard([source.play for source in fluid], bench.remembering_judges),
     }
-    for way, matrices in ways.items():
-        ours, theirs = map(reciprocal_ranks, matrices)
-        taken_for = [list(_NAMED)[best] for best in matrices[0].argmax(axis=1)]
+    if not bench.quick:
+        systems["FluidR3 through the codec"] = heard([played(through_codec(each, [60, 66, 72])) for each in fluid])
+    _, references = heard([source.play for source in tim], bench.remembering_judges)
+    ways: dict[str, dict[str, Floats]] = {
+        "by its likeness to TimGM6mb's": {name: embeddings @ references.T for name, (_, embeddings) in systems.items()},
+        "by YAMNet's own label": {name: labels for name, (labels, _) in systems.items()},
+    }
+    for way, scores in ways.items():
+        ranks = {system: float(reciprocal_ranks(matrix).mean()) for system, matrix in scores.items()}
+        each = ", ".join(f"{system} {rank:.2f}" for system, rank in ranks.items())
+        taken_for = [list(_NAMED)[best] for best in scores["model"].argmax(axis=1)]
         yield Row(
             f"A named instrument is recognised {way}, over the soundfont",
-            float(ours.mean() / theirs.mean()),
+            ranks["model"] / ranks["FluidR3"],
             least=0.9,
-            note=f"mean reciprocal rank of 16: model {ours.mean():.2f}, FluidR3 {theirs.mean():.2f}, chance 0.21",
+            note=f"mean reciprocal rank of 16: {each}, chance 0.21",
             misses=tuple(f"{name} as {taken}" for name, taken in zip(_NAMED, taken_for, strict=True) if name != taken),
         )
 

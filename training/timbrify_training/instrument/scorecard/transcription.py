@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import mir_eval
 import numpy as np
+from mir_eval.transcription import precision_recall_f1_overlap
+from mir_eval.util import midi_to_hz
 from scipy.signal import argrelmax
 
 from timbrify.arrays import Floats
-from timbrify.codec.layout import key_hz
 
 _ONSET, _SOUNDING = 0.5, 0.3
 _GAP_FRAMES = _SHORTEST_FRAMES = 11
@@ -49,5 +49,5 @@ def note_f1(heard: Sequence[Sequence[float]], written: Sequence[Sequence[float]]
     """mir_eval's F1 of notes (start_s, end_s, key, ...): the right key within 50 ms, whatever the length."""
     if not heard:
         return 0.0
-    reference, estimate = ((notes[:, :2], key_hz(notes[:, 2])) for notes in (np.array(written), np.array(heard)))
-    return float(mir_eval.transcription.precision_recall_f1_overlap(*reference, *estimate, offset_ratio=None)[2])
+    reference, estimate = ((notes[:, :2], midi_to_hz(notes[:, 2])) for notes in (np.array(written), np.array(heard)))
+    return float(precision_recall_f1_overlap(*reference, *estimate, offset_ratio=None)[2])
