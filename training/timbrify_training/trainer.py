@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from timbrify.errors import InputError
+from timbrify.whole_files import whole_file, writing
 
 STATE_VERSION = 1
 
@@ -74,7 +75,8 @@ def train(
     accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
     objective.to(accelerator.device).train()
     optimizer = torch.optim.AdamW([p for p in objective.parameters() if p.requires_grad], fused=True)
-    (folder / "snapshots").mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     first_step = _resume(objective, optimizer, folder, start_from)
     optimizer.param_groups[0].update(weight_decay=settings.weight_decay, betas=settings.betas)
     prepared, prepared_optimizer = accelerator.prepare(objective, optimizer)
@@ -100,9 +102,7 @@ def train(
             if done % settings.validate_every == 0 and not last:
                 log.write(done, "validation", validate(objective))
             if done % settings.snapshot_every == 0 or last:
-                weights = {name: w.clone().contiguous() for name, w in objective.state_dict().items()}
-                save_file(weights, folder / "snapshot.partial")
-                (folder / "snapshot.partial").replace(folder / "snapshots" / f"{done:07}.safetensors")
+                _save_snapshot(objective, folder, done)
             if time.monotonic() - saved_at >= settings.checkpoint_every_s or last:
                 _save_state(objective, optimizer, folder, done)
                 saved_at = time.monotonic()
@@ -140,10 +140,15 @@ def _seeded(*keys: int) -> torch.Generator:
     return torch.Generator().manual_seed(own)
 
 
+def _save_snapshot(objective: Objective, folder: Path, step: int) -> None:
+    with whole_file(folder / "snapshots" / f"{step:07}.safetensors") as partial:
+        save_file({name: weight.clone().contiguous() for name, weight in objective.state_dict().items()}, partial)
+
+
 def _save_state(objective: Objective, optimizer: torch.optim.Optimizer, folder: Path, step: int) -> None:
     state = {"version": STATE_VERSION, "step": step, "weights": objective.state_dict()}
-    torch.save({**state, "optimizer": optimizer.state_dict()}, folder / "state.partial")
-    (folder / "state.partial").replace(folder / "state.pt")
+    with whole_file(folder / "state.pt") as partial, partial.open("wb") as file:
+        torch.save({**state, "optimizer": optimizer.state_dict()}, file)
 
 
 def _resume(

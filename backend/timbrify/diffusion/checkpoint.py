@@ -10,6 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from timbrify.errors import InputError
+from timbrify.whole_files import whole_file
 
 FORMAT_VERSION = 1
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
@@ -21,10 +22,8 @@ def save_checkpoint(path: Path, kind: str, config: Mapping[str, Any], weights: M
     if broken := [name for name, w in stored.items() if not w.isfinite().all()]:
         raise ValueError(f"weights are not finite in fp16: {', '.join(broken)}")
     header = json.dumps({"version": FORMAT_VERSION, "kind": kind, "config": config}, separators=(",", ":"))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save(stored, {"timbrify": header}))
-    partial.replace(path)
+    with whole_file(path) as partial:
+        partial.write_bytes(save(stored, {"timbrify": header}))
 
 
 def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:

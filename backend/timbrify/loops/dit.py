@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from itertools import cycle
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -32,6 +33,10 @@ class Config:
     window: int = 128
     """How many patches to either side the even layers see. The odd layers see everything."""
     rope_theta: float = 1e6
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {name: Shape(**fields[name]) for name in ("shape", "encoder_shape")})
 
     def positions(self, x: Tensor, head_size: int) -> tuple[layers.Rotation, tuple[Tensor | None, None]]:
         """RoPE for tokens `x`, and the attention masks of the even and the odd layers."""
@@ -74,18 +79,24 @@ class DiT(nn.Module):
 
     def forward(self, x: Tensor, t: Tensor, context: Tensor, memory: Memory) -> Tensor:
         """Noisy latents (batch, frames, latent_size), t (batch,) and context (batch, frames, context_size)."""
+        return self.unpatch(self.transform(self.patch(x, context), t, memory), x.shape[1])
+
+    def patch(self, x: Tensor, context: Tensor) -> Tensor:
+        frames = F.pad(torch.cat([context, x], dim=-1), (0, 0, 0, -x.shape[1] % self.config.patch_size))
+        return self.proj_in(frames.mT).mT.contiguous()
+
+    def transform(self, tokens: Tensor, t: Tensor, memory: Memory) -> Tensor:
         embedding, modulation = self.time_embed(t)
         # The second embedder sees t - r, and r is always t. What it adds is constant, but not zero.
         r_embedding, r_modulation = self.time_embed_r(t.new_zeros(1))
         embedding, modulation = embedding + r_embedding, modulation + r_modulation
+        rope, masks = self.config.positions(tokens, self.config.shape.head_size)
+        for block, context, mask in zip(self.layers, memory.by_layer, cycle(masks)):
+            tokens = block(tokens, modulation, mask=mask, rope=rope, context=context, context_mask=memory.mask)
+        return self.norm_out(tokens, embedding)
 
-        frames = x.shape[1]
-        x = F.pad(torch.cat([context, x], dim=-1), (0, 0, 0, -frames % self.config.patch_size))
-        x = self.proj_in(x.mT).mT.contiguous()
-        rope, masks = self.config.positions(x, self.config.shape.head_size)
-        for index, (block, remembered) in enumerate(zip(self.layers, memory.by_layer, strict=True)):
-            x = block(x, modulation, mask=masks[index % 2], rope=rope, context=remembered, context_mask=memory.mask)
-        return self.proj_out(self.norm_out(x, embedding).mT).mT[:, :frames]
+    def unpatch(self, tokens: Tensor, frames: int) -> Tensor:
+        return self.proj_out(tokens.mT).mT[:, :frames]
 
 
 class BranchEncoder(nn.Module):
@@ -101,8 +112,8 @@ class BranchEncoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.embed_tokens(x)
         rope, masks = self.config.positions(x, self.config.encoder_shape.head_size)
-        for index, block in enumerate(self.layers):
-            x = block(x, mask=masks[index % 2], rope=rope)
+        for block, mask in zip(self.layers, cycle(masks)):
+            x = block(x, mask=mask, rope=rope)
         return self.norm(x)
 
 

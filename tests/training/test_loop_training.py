@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from timbrify.diffusion.layers import Shape
+from timbrify.loops.arrangement import known
+from timbrify.loops.generator import LoopModel
+from timbrify.loops.network import text_features
+from timbrify.text_encoder import text_encoder
+from timbrify_training.loops.caption_states import CaptionStates
+from timbrify_training.loops.corpus import Corpus, build_corpus
+from timbrify_training.loops.objective import Batches, draw_known
+from timbrify_training.loops.train import SHIPPED, Plan, build_objective, train_loops
+from timbrify_training.trainer import validate
+
+SHAPE = Shape(32, 32, 2, 1, 16)
+PLAN = Plan(20, replace(SHIPPED, shape=SHAPE, encoder_shape=SHAPE, layers=2), batches=Batches(100), learning_rate=0.01)
+
+
+@pytest.fixture(scope="module")
+def corpus_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "loops.safetensors"
+    build_corpus(path, None, size=60)
+    return path
+
+
+def test_a_run_learns_and_leaves_a_model_folder(corpus_path, tmp_path):
+    train_loops(corpus_path, tmp_path, PLAN)
+    objective = build_objective(Corpus.load(corpus_path), corpus_path.parent, PLAN)
+    untrained = validate(objective)
+    model = LoopModel.load(tmp_path)
+    objective.network = model.network
+    assert validate(objective)["loss"] < 0.9 * untrained["loss"]
+    assert model.generate("techno", bars=2).beats in (6, 8)
+
+
+def test_cached_states_are_the_encoders_own(tmp_path):
+    captions = ["slow dub with a deep bass", "funk", "slow dub with a deep bass", "acid house"]
+    CaptionStates(captions, tmp_path)
+    states, mask = CaptionStates(captions, tmp_path).padded(torch.tensor([3, 2, 1]))
+    tokens = text_encoder().encode(captions[:0:-1])
+    assert len(list(tmp_path.iterdir())) == 1
+    assert torch.equal(mask, tokens.mask)
+    torch.testing.assert_close(states[mask], text_features(tokens)[mask], atol=0.01, rtol=0)
+
+
+def test_training_fixes_the_meter_and_length_always_and_whole_lanes_sometimes():
+    latent, always = known((4, 4), 2)
+    rng = np.random.default_rng(0)
+    masks = np.stack([draw_known(latent.copy(), rng) for _ in range(300)])
+    assert masks[:, always].all()
+    assert 0.15 < masks[:, 1:].any(axis=(1, 2)).mean() < 0.4
+    assert not masks.all(axis=(1, 2)).any()

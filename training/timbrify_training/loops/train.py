@@ -1,0 +1,74 @@
+"""Trains the loop model and writes the average of its late snapshots as a model folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from timbrify.diffusion.layers import Shape
+from timbrify.loops.arrangement import TOKEN_SIZE
+from timbrify.loops.dit import Config
+from timbrify.loops.generator import LoopModel
+from timbrify.loops.network import CONTEXT_SIZE, LoopNetwork
+from timbrify.text_encoder import TEXT_WIDTH
+from timbrify_training.loops.caption_states import CaptionStates
+from timbrify_training.loops.corpus import Corpus
+from timbrify_training.loops.objective import Batches, LoopObjective
+from timbrify_training.recipe import Recipe
+from timbrify_training.trainer import Settings, average_snapshots, train
+
+SHIPPED = Config(
+    shape=Shape(width=192, mlp_width=448, heads=6, kv_heads=2, head_size=32),
+    layers=4,
+    encoder_shape=Shape(width=128, mlp_width=192, heads=4, kv_heads=2, head_size=32),
+    lyric_layers=1,
+    timbre_layers=1,
+    latent_size=TOKEN_SIZE,
+    context_size=CONTEXT_SIZE,
+    text_width=TEXT_WIDTH,
+    patch_size=1,
+    window=8,
+    rope_theta=200.0,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a run. The defaults made the shipped model."""
+
+    steps: int = 10_000
+    network: Config = SHIPPED
+    recipe: Recipe = field(default_factory=Recipe)
+    batches: Batches = field(default_factory=Batches)
+    learning_rate: float = 2e-3
+    template_captions: bool = False
+    average_share: float = 0.15
+    seed: int = 0
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(
+            self.steps,
+            self.learning_rate,
+            warmup_steps=min(200, self.steps // 10),
+            seed=self.seed,
+            log_every=100,
+            validate_every=1000,
+            snapshot_every=max(self.steps // 40, 1),
+        )
+
+
+def build_objective(corpus: Corpus, cache_folder: Path, plan: Plan) -> LoopObjective:
+    captions = CaptionStates(corpus.template_captions if plan.template_captions else corpus.captions, cache_folder)
+    torch.manual_seed(plan.seed)
+    return LoopObjective(LoopNetwork(plan.network), corpus, captions, plan.recipe, plan.batches)
+
+
+def train_loops(corpus_path: Path, folder: Path, plan: Plan, start_from: Path | None = None) -> None:
+    """Run or resume `plan` in `folder`, which then serves as a model folder. `start_from` is another."""
+    corpus = Corpus.load(corpus_path)
+    objective = build_objective(corpus, corpus_path.parent, plan)
+    earlier = LoopModel.load(start_from).network.state_dict(prefix="network.") if start_from else None
+    train(objective, folder, plan.settings, earlier)
+    objective.load_state_dict(average_snapshots(folder, plan.average_share))
+    LoopModel(objective.network, corpus.palette).save(folder)
