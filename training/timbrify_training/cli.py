@@ -55,6 +55,21 @@ def loop_corpus(
     build_corpus(out, groove, size, seed)
 
 
+@app.command("evaluate-loops")
+def evaluate_loops(
+    corpus: Annotated[Path, typer.Option(help="The loop corpus that the model was trained on.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for scorecard.json and the pictures.")],
+    model: Annotated[Path | None, typer.Option(help="A folder of weights, in place of the shipped ones.")] = None,
+    music: Annotated[Path | None, typer.Option(help="A folder of real recordings, for the octave balance.")] = None,
+    rows: Annotated[str, typer.Option(help="Only these sections, such as notes,sound.")] = "",
+    quick: Annotated[bool, typer.Option("--quick", help="One prompt for each style.")] = False,
+) -> None:
+    """Measure the loop model on wordings that were kept out of training."""
+    from timbrify_training.loops.scorecard import evaluate as scorecard
+
+    scorecard.evaluate(scorecard.Bench(corpus, out, model, music, quick), rows.replace(",", " ").split())
+
+
 Data = Annotated[Path, typer.Option(help="The folder of downloaded recordings.")]
 CorpusFolder = Annotated[Path, typer.Option("--corpus", help="The folder of analysed notes.")]
 

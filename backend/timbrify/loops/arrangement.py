@@ -99,7 +99,7 @@ def encode(arrangement: Arrangement, palette: Palette) -> Floats:
 
 
 def decode(latent: Floats, palette: Palette) -> Arrangement:
-    """The valid arrangement nearest to any finite latent."""
+    """The valid arrangement nearest to any finite latent. A part that plays has at least one note."""
     header, beats = decode_header(latent[0], palette), len(latent) - 1
     per_bar = beats_per_bar(header.meter)
     bars = [latent[1 + start : 1 + start + per_bar, LANES["harmony"]] for start in range(0, beats, per_bar)]
@@ -110,6 +110,7 @@ def decode(latent: Floats, palette: Palette) -> Arrangement:
         thirds = triplets[part] = set(np.flatnonzero(lane[:, 0] > ON / 2).tolist())
         found = _decode_drums(grid) if part == "drums" else _decode_notes(grid, part)
         events[part] = [event for event in found if event.step % STEPS < 3 or event.step // STEPS not in thirds]
+        events[part] = events[part] or [Event(0, KICK if part == "drums" else 0, length=STEPS)]
     register = np.clip(np.round(62 + 5 * latent[1:, LANES["chords"].start + 1]), 45, 80).astype(int).tolist()
     return Arrangement(header, [chord for bar in bars for chord in _decode_chords(bar)], register, events, triplets)
 
@@ -195,8 +196,7 @@ def _encode_notes(events: list[Event], beats: int, part: str) -> Floats:
 
 def _decode_notes(grid: Floats, part: str) -> list[Event]:
     events = []
-    onsets = np.flatnonzero(grid[:, 0] > _THRESHOLD).tolist() or [int(grid[:, 0].argmax())]
-    for step in onsets:
+    for step in np.flatnonzero(grid[:, 0] > _THRESHOLD).tolist():
         strength, length, third = grid[step, :3].tolist()
         if part == "chords":
             value, ornament = (min(max(round(2 * (third - 1)), 1), 6) if third > _THRESHOLD else 0), 0

@@ -164,12 +164,13 @@ def _name_chord(chroma: Floats, lowest: int, mode: str) -> Chord:
 def _bass_harmony(notes: Notes, key: Key, per_bar: int, bars: int) -> list[Chord]:
     """A bar's first note is its root. Mid-bar, a new one comes if the line leaves the chord and stays."""
     harmony: list[Chord] = []
-    for start in range(0, bars * per_bar, 2 if per_bar == 4 else 3):
-        span = 2 if per_bar == 4 else 3
+    span = 2 if per_bar == 4 else 3
+    for start in range(0, bars * per_bar, span):
         chord = harmony[-1] if harmony else Chord()
         ahead = notes[(notes["start"] + notes["length"] > start + 0.2) & (notes["start"] < start + span - 0.1)]
         if len(ahead):
-            first = int(ahead["key"][0]) % 12
+            on_the_beat = np.abs(ahead["start"] - start) < 0.15
+            first = int(ahead["key"][on_the_beat.argmax()]) % 12
             stays = _chroma(notes, start, start + span)[first] > 0.7 and first not in chord.pitch_classes(key)
             if start % per_bar == 0 or stays:
                 root = (first - key.tonic) % 12

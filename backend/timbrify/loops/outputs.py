@@ -24,13 +24,12 @@ def cast_loop(take: Take, make: Callable[[str, int, bool], Instrument], earlier:
     def recipe(take: Take, part: str) -> tuple[str, int, bool]:
         return take.header.channels[part].timbre, take.timbre_seed(part), part == "drums"
 
-    made = (
-        {recipe(earlier.take, part): instrument for part, instrument in earlier.instruments.items()} if earlier else {}
-    )
-    for part in take.notes:
-        if recipe(take, part) not in made:
-            made[recipe(take, part)] = make(*recipe(take, part))
-    return Loop(take, {part: made[recipe(take, part)] for part in take.notes})
+    def instrument(part: str) -> Instrument:
+        if earlier and part in earlier.instruments and recipe(earlier.take, part) == recipe(take, part):
+            return earlier.instruments[part]
+        return make(*recipe(take, part))
+
+    return Loop(take, {part: instrument(part) for part in take.notes})
 
 
 def write_loop(

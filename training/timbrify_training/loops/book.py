@@ -104,10 +104,6 @@ def families(part: str) -> dict[str, Family]:
     return {name: Family(**entry) for name, entry in entries.items()}
 
 
-def family_of(part: str, description: str) -> str:
-    return next(name for name, family in families(part).items() if description in family.tones)
-
-
 @cache
 def palette() -> Palette:
     """Each family gets a word of a 16-bit code whose words differ in 6 places or more, and each tone one of 3 switches.

@@ -20,13 +20,15 @@ _LEANS = {None: 0.0, "low": -1.0, "high": 1.0, "slow": -1.0, "fast": 1.0}
 _REGISTER_SHAPES = ((0, 0, 0, 0), (0, 0, 0, 0), (0, 1, 2, 1), (2, 1, 0, -1), (-1, 0, 1, 2), (0, 2, 0, 2))
 
 
-def compose(brief: Brief, rng: Random, grooves: Grooves, *, bars: int = 8, meter: Meter | None = None) -> Arrangement:
+def compose(
+    brief: Brief, rng: Random, grooves: Grooves, *, bars: int = 8, meter: Meter | None = None, mode: str | None = None
+) -> Arrangement:
     """`bars` is 8 or 16: whole phrases, from which shorter loops are cropped."""
     style = brief.style
     mood = table("common")["moods"].get(brief.mood, {})
     meter = meter or rng.choices(METERS, (1 - style.triple - style.compound, style.triple, style.compound))[0]
     halved = style.halftime and meter == (4, 4) and bars == 8 and rng.random() < 0.15
-    mode = _draw_mode(style, mood, rng)
+    mode = mode or _draw_mode(style, mood, rng)
     text = rng.choice(style.progressions.get(mode) or table("common")["modes"][mode])
     energy = 1.1 * _LEANS[brief.energy] or 0.8 * mood.get("energy", 0)
     energy = min(max(energy + rng.gauss(0, 0.15 if energy else 0.35), -1), 1)
