@@ -207,7 +207,7 @@ def _events(notes: Notes, part: str, key: Key, header: Header, harmony: list[Cho
             gaps = [abs(line_key(spelling, chord, key, part, False) - pitch) for spelling in spellings]
             event = min(
                 zip(gaps, spellings, strict=True),
-                key=lambda pair: (pair[0] % 12, -pair[1].ornament, pair[0] + 3 * abs(pair[1].value)),
+                key=lambda pair: (pair[0] % 12, -pair[1].ornament, pair[0] + abs(pair[1].value)),
             )[1]
         events.append(event)
     return events
