@@ -1,12 +1,7 @@
 """Run the scorecard: print each row beside its target, and save them all."""
 
-import json
-import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
-
-from rich.console import Console
-from rich.text import Text
+from functools import partial
 
 from timbrify.errors import InputError
 from timbrify_training.instrument.scorecard import (
@@ -22,8 +17,7 @@ from timbrify_training.instrument.scorecard import (
 )
 from timbrify_training.instrument.scorecard.bench import Bench
 from timbrify_training.instrument.scorecard.row import Row
-
-SCORECARD_VERSION = 1
+from timbrify_training.report import report
 
 SECTIONS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "codec": fidelity.codec_rows,
@@ -46,33 +40,15 @@ _NEEDS = {"songs": "judges", "named": "judges", "paper": "judges", "leakage": "c
 """The option without which a section cannot run."""
 
 
-def _line(row: Row) -> Text:
-    verdict = {True: ("met ", "green"), False: ("MISS", "bold red"), None: ("    ", "")}[row.met]
-    target = f"  (target: {row.target})" if row.target else ""
-    note = f"\n{'':20}{row.note}" if row.note else ""
-    return Text.assemble(verdict, f" {row.value:8.2f} {row.unit:5} {row.label}{target}", (note, "dim"))
-
-
 def evaluate(bench: Bench, names: Sequence[str] = ()) -> None:
-    """Measure these sections, or all that can run. `scorecard.json` is rewritten after each."""
+    """Measure these sections, or all that can run."""
     if unknown := [name for name in names if name not in SECTIONS]:
         raise InputError(f"No rows are called {', '.join(unknown)}. Choose from {', '.join(SECTIONS)}.")
     given = {"judges": bench.judges_folder, "corpus": bench.corpus_folder}
     lacking = {name: f"{name} needs --{option}" for name, option in _NEEDS.items() if not given[option]}
     if refused := [lacking[name] for name in names if name in lacking]:
         raise InputError(f"{'; '.join(refused)}.")
-    bench.out.mkdir(parents=True, exist_ok=True)
-    console, sections = Console(soft_wrap=True), {}
-    for name in names or SECTIONS:
-        if name in lacking:
-            console.print(f"\nSkipped: {lacking[name]}")
-            continue
-        console.print(f"\n{name}", style="bold")
-        started, rows = time.process_time(), []
-        for row in SECTIONS[name](bench):
-            console.print(_line(row))
-            rows.append(asdict(row) | {"met": row.met})
-        sections[name] = {"cpu_s": round(time.process_time() - started, 1), "rows": rows}
-        card = {"version": SCORECARD_VERSION, "quick": bench.quick, "sections": sections}
-        (bench.out / "scorecard.json").write_text(json.dumps(card, indent=1))
-    console.print(f"\nThe figures and spectrograms are in {bench.out}", markup=False)
+    for reason in () if names else lacking.values():
+        print(f"Skipped: {reason}")
+    chosen = {name: partial(SECTIONS[name], bench) for name in names or SECTIONS if name not in lacking}
+    report(chosen, bench.out, quick=bench.quick)
