@@ -23,6 +23,7 @@ from timbrify.midi.writer import is_someone_elses
 from timbrify.models import instrument_model, loop_model
 from timbrify.requests import SEEDS, AnyRequest, ExportRequest, LoopRequest, RenderRequest, Request
 from timbrify.result import Result
+from timbrify.score import Score
 from timbrify.whole_files import safe_name
 
 if TYPE_CHECKING:
@@ -123,7 +124,8 @@ class Engine:
             raise InputError(f"The loop's notes would be written over {midi}. Move it, or choose another name.")
         progress("Composing", 0.0)
         earlier = load_loop(request.take) if request.take else None
-        take = _retake(request, earlier.take) if earlier else _compose(request)
+        score = read_midi(request.accompany, request.stated().bpm) if request.accompany else None
+        take = _retake(request, earlier.take) if earlier else _compose(request, score)
         if request.stems:
             _guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
         progress("Making instruments", 0.0)
@@ -135,10 +137,13 @@ class Engine:
             threads=self._threads,
             progress=partial(progress, "Rendering"),
         )
+        if score:
+            return replace(result, tempo_assumed=score.tempo_assumed, notices=score.warnings + result.notices)
         return replace(result, seed=request.seed) if request.reroll or request.vary else result
 
     def _export(self, request: ExportRequest, progress: Progress) -> Result:
         from timbrify import sfz
+        from timbrify.preset import SUFFIX
 
         progress("Making the instrument", 0.0)
         sound = Sound(request.timbre, request.like, request.preset)
@@ -147,9 +152,11 @@ class Engine:
             instrument = replace(instrument, glide_s=request.glide / 1000)
         file = request.like or request.preset
         name, told = request.name or (file.stem if file else None), partial(progress, "Sampling it")
-        if request.preset and _stamp(request.preset.parent) == _stamp(request.out):
+        if request.name:
+            _guard(request, [request.out / f"{safe_name(request.name, 'instrument').replace(' ', '-')}{SUFFIX}"])
+        if request.preset and not request.name and _stamp(request.preset.parent) == _stamp(request.out):
             # The preset is already in the folder, and is an input: only the SFZ instrument is added.
-            preset, path = request.preset, request.out / f"{safe_name(str(name), 'instrument')}.sfz"
+            preset, path = request.preset, request.preset.with_suffix(".sfz")
             _guard(request, [path])
             sfz.write_sfz(instrument, path, sample_rate=request.sample_rate, progress=told)
         else:
@@ -157,9 +164,8 @@ class Engine:
         return Result(path, instrument.seed, others=(preset,), notices=tuple(notices(sound, instrument)))
 
 
-def _compose(request: LoopRequest) -> Take:
+def _compose(request: LoopRequest, score: Score | None) -> Take:
     prompt, seed, steps, bpm, key = str(request.prompt), request.seed, request.steps, request.bpm, request.parsed_key
-    score = read_midi(request.accompany, bpm) if request.accompany else None
     with loop_model(request.model, request.device) as model:
         if score:
             return model.accompany(prompt, score, part=request.accompany_as, seed=seed, steps=steps, bpm=bpm, key=key)

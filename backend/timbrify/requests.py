@@ -19,7 +19,7 @@ from pydantic import (
 from timbrify.audio_files import audio_format
 from timbrify.errors import InputError
 from timbrify.loops.harmony import Key, Meter
-from timbrify.loops.prompt import parse_key, read_prompt
+from timbrify.loops.prompt import Stated, parse_key, read_prompt
 
 MAX_PROMPT_LETTERS = 1000
 SEEDS = 2**32
@@ -191,7 +191,7 @@ class LoopRequest(_Takes):
 
     @model_validator(mode="after")
     def _is_one_job(self) -> Self:
-        read_prompt(self.prompt or "", bpm=self.bpm, key=self.parsed_key, meter=self.meter, bars=self.bars)
+        self.stated()
         faults = {
             "give a prompt, or a saved take to go on from": not (self.prompt or self.take),
             "give take or accompany, not both": self.take and self.accompany,
@@ -209,6 +209,10 @@ class LoopRequest(_Takes):
         if fault := next((message for message, found in faults.items() if found), None):
             raise InputError(fault)
         return self
+
+    def stated(self) -> Stated:
+        """The tempo, key, meter and length that the options or the prompt ask for, within a loop's limits."""
+        return read_prompt(self.prompt or "", bpm=self.bpm, key=self.parsed_key, meter=self.meter, bars=self.bars)
 
     @property
     def parsed_key(self) -> Key | None:

@@ -60,5 +60,3 @@ class Score:
     """The clip's length in whole bars."""
     tempo_assumed: bool = False
     warnings: tuple[str, ...] = ()
-    length_s: float = 0.0
-    """Where the file says that it ends, closing rest included, unless that is long after the last note."""

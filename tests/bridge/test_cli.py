@@ -154,3 +154,9 @@ def test_the_demo_clip_is_eight_bars_and_a_last_chord():
     for track in demo_score().tracks:
         assert 7 <= track.notes["start_s"].max() * 84 / 240 < 8 and track.notes["velocity"].max() < 128
     assert [track.name for track in demo_score().tracks] == list(BAND)
+
+
+def test_exporting_a_preset_into_its_own_folder_leaves_it_alone(studio, command, pluck_preset):
+    assert "is an input" in command("export", *PRESET, "-o", ".", "--name", "pluck", "--glide", 50)[1]
+    assert command("export", *PRESET, "-o", ".", "--glide", 50, "--sample-rate", 8000)[0] == 0
+    assert Path("pluck.sfz").exists() and Path("pluck.timbre").read_bytes() == pluck_preset

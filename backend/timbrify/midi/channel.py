@@ -17,7 +17,7 @@ DEFAULT_VOLUME = 100
 LONGEST_GLIDE_S = 2.0
 """What portamento time's highest value means; the law is a square."""
 
-_DEFAULTS: dict[int, float] = {
+DEFAULTS: dict[int, float] = {
     Kind.VOLUME: DEFAULT_VOLUME,
     Kind.EXPRESSION: 127,
     Kind.PAN: 64,
@@ -27,7 +27,7 @@ _DEFAULTS: dict[int, float] = {
     Kind.PROGRAM: NO_PROGRAM,
     Kind.DRUM_PART: -1,
 }
-_RESETTABLE = (
+RESETTABLE = (
     Kind.MODULATION,
     Kind.EXPRESSION,
     Kind.SUSTAIN,
@@ -65,10 +65,10 @@ class Channel:
 
     def steps(self, kind: int) -> Curve:
         """Every value that a setting takes, from its default on, resets included."""
-        kinds, default = self._kinds, _DEFAULTS.get(kind, 0.0)
+        kinds, default = self._kinds, DEFAULTS.get(kind, 0.0)
         wanted = kinds == kind
         resets = kinds == Kind.SYSTEM_RESET
-        if kind in _RESETTABLE or kind >= Kind.KEY_PRESSURE:
+        if kind in RESETTABLE or kind >= Kind.KEY_PRESSURE:
             resets |= kinds == Kind.RESET_CONTROLLERS
         rows = np.flatnonzero(wanted | resets)
         values = np.where(wanted[rows], self.settings["value"][rows], default)
@@ -142,13 +142,13 @@ class Channel:
     @cached_property
     def _curves(self) -> list[Curve]:
         """Bend, gain, pan, modulation and pressure. A member's are laid over its master's."""
-        curves = [combine(law, *map(self.steps, kinds)) for law, kinds in _LAWS]
+        curves = [combine(law, *map(self.steps, kinds)) for law, kinds in LAWS]
         if self.master is None:
             return curves
-        return [combine(*parts) for parts in zip(_OVER_MASTER, curves, self.master._curves, strict=True)]
+        return [combine(*parts) for parts in zip(OVER_MASTER, curves, self.master._curves, strict=True)]
 
 
-_LAWS: list[tuple[Callable[..., Floats], tuple[Kind, ...]]] = [
+LAWS: list[tuple[Callable[..., Floats], tuple[Kind, ...]]] = [
     (
         lambda wheel, reach, fine, master: wheel * reach + fine + master,
         (Kind.BEND, Kind.BEND_RANGE, Kind.FINE_TUNING, Kind.MASTER_FINE_TUNING),
@@ -161,7 +161,7 @@ _LAWS: list[tuple[Callable[..., Floats], tuple[Kind, ...]]] = [
     (lambda wheel, reach: wheel / 127 * reach / 0.5, (Kind.MODULATION, Kind.MODULATION_RANGE)),
     (lambda pressure: pressure / 127, (Kind.PRESSURE,)),
 ]
-_OVER_MASTER: list[Callable[..., Floats]] = [
+OVER_MASTER: list[Callable[..., Floats]] = [
     np.add,
     np.multiply,
     lambda member, master: np.clip(member + master, -1, 1),

@@ -68,9 +68,8 @@ def parse_midi(data: bytes, bpm: float | None = None, *, name: str = "") -> Scor
     )
     last_s = max((float(track.notes["end_s"].max()) for track in tracks), default=0.0)
     length_s = float(timeline.seconds(max(file.end_ticks)))
-    length_s = length_s if length_s <= last_s + LONGEST_REST_S else last_s
-    loop_s = timeline.whole_bars_s(last_tick, length_s)
-    return Score(tracks, timeline.bpm, timeline.meter, loop_s, assumed, tuple(dict.fromkeys(warnings)), length_s)
+    loop_s = timeline.whole_bars_s(last_tick, length_s if length_s <= last_s + LONGEST_REST_S else last_s)
+    return Score(tracks, timeline.bpm, timeline.meter, loop_s, assumed, tuple(dict.fromkeys(warnings)))
 
 
 def _by_sound(channel: Channel, notes: Notes) -> Iterator[tuple[int, bool, Notes]]:

@@ -68,13 +68,24 @@ def channel_settings(events: smf.Events, times_s: Floats) -> Settings:
 
 
 def _decode_parameters(table: Settings) -> None:
-    """Turn each data entry into the registered parameter that its track had selected."""
-    controllers = (_DATA, _DATA_FINE, _NRPN_FINE, _NRPN, _RPN_FINE, _RPN, Kind.RESET_CONTROLLERS)
-    rows = np.flatnonzero(np.isin(table["kind"], controllers))
-    selected: dict[int, dict[int, float]] = {}
-    coarse: dict[Kind, float] = {Kind.BEND_RANGE: 2, Kind.FINE_TUNING: 64, Kind.COARSE_TUNING: 64}
+    rows, parameters = np.flatnonzero(np.isin(table["kind"], Parameters.CONTROLLERS)), Parameters()
     for row, (_, value, controller, _, track) in zip(rows.tolist(), table[rows].tolist(), strict=True):
-        selection = selected.setdefault(track, {})
+        if setting := parameters.decode(controller, value, track):
+            table["kind"][row], table["value"][row] = setting
+
+
+class Parameters:
+    """Turns each of a channel's data entries into the registered parameter that its track had selected."""
+
+    CONTROLLERS = (_DATA, _DATA_FINE, _NRPN_FINE, _NRPN, _RPN_FINE, _RPN, Kind.RESET_CONTROLLERS)
+
+    def __init__(self) -> None:
+        self._selected: dict[int, dict[int, float]] = {}
+        self._coarse: dict[Kind, float] = {Kind.BEND_RANGE: 2, Kind.FINE_TUNING: 64, Kind.COARSE_TUNING: 64}
+
+    def decode(self, controller: int, value: float, track: int = 0) -> tuple[Kind, float] | None:
+        """Hear one of `CONTROLLERS`, and give the setting that it completes."""
+        selection = self._selected.setdefault(track, {})
         if controller in (_RPN, _RPN_FINE):
             selection[controller] = value
         elif controller not in (_DATA, _DATA_FINE):
@@ -82,8 +93,9 @@ def _decode_parameters(table: Settings) -> None:
         elif selection.get(_RPN) == 0 and (parameter := _PARAMETERS.get(selection.get(_RPN_FINE, -1))):
             kind, zero, step, fine_step = parameter
             if controller == _DATA:
-                coarse[kind], value = value, 0
-            table["kind"][row], table["value"][row] = kind, (coarse.get(kind, 0) - zero) * step + value * fine_step
+                self._coarse[kind], value = value, 0
+            return kind, (self._coarse.get(kind, 0) - zero) * step + value * fine_step
+        return None
 
 
 _PARAMETERS: dict[float, tuple[Kind, int, float, float]] = {

@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from functools import cache
 
 from timbrify import AnyRequest, Engine, InputError, Result
+from timbrify_bridge import console
 from timbrify_bridge.batch.jobs import Job
 
 CONNECT_TIMEOUT_S = 10
@@ -20,7 +21,7 @@ Outcome = list[Result] | str
 
 def run_here(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, Outcome]]:
     """When a worker dies, the jobs that were in flight are run again one by one, to find the one that killed it."""
-    cores = os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     queue = deque(jobs)
     while queue:
         count = min(workers or cores, len(queue))
@@ -49,7 +50,9 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, Out
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
-        in_flight = max(256, 2 * sum(client.nthreads().values()))
+        if not (threads := sum(client.nthreads().values())):
+            console.warn("Note: The cluster has no workers yet. The batch waits for them.")
+        in_flight = max(256, 2 * threads)
         for job, future in _feed(client.get_executor(pure=False), deque(jobs), in_flight, 1):
             try:
                 yield job, future.result()

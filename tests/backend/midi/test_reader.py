@@ -146,20 +146,20 @@ def test_a_tempo_rounded_to_microseconds_is_the_one_that_the_daw_showed():
 
 
 @pytest.mark.parametrize(
-    ("track", "end", "loop_s", "length_s"),
+    ("track", "end", "loop_s"),
     [
-        (TWO_NOTES, END, 2, 1),
-        (TWO_NOTES, "8458 ff2f00", 4, 4),  # a second bar of rest
-        ("00 903c64 8314 3c00", END, 2, 2.02),  # a shade past the bar line
-        ("8310 903c64 01 3c00", END, 4, 2.005),  # a note on the bar line opens a bar
-        ("00 ff5804 03021808 822c ff5804 07031808 00 903c64 64 3c00", END, 3.25, 2),  # 3/4, then 7/8
-        (TWO_NOTES, "abf900 ff2f00", 2, 1),  # the end of track an hour on
-        (TWO_NOTES + "abf900 803c00", END, 2, 1),
+        (TWO_NOTES, END, 2),
+        (TWO_NOTES, "8458 ff2f00", 4),  # a second bar of rest
+        ("00 903c64 8314 3c00", END, 2),  # a shade past the bar line
+        ("8310 903c64 01 3c00", END, 4),  # a note on the bar line opens a bar
+        ("00 ff5804 03021808 822c ff5804 07031808 00 903c64 64 3c00", END, 3.25),  # 3/4, then 7/8
+        (TWO_NOTES, "abf900 ff2f00", 2),  # the end of track an hour on
+        (TWO_NOTES + "abf900 803c00", END, 2),
     ],
 )
-def test_length(track, end, loop_s, length_s):
+def test_whole_bars(track, end, loop_s):
     score = parse_midi(smf(track, end=end))
-    assert (score.loop_s, score.length_s) == pytest.approx((loop_s, length_s))
+    assert score.loop_s == pytest.approx(loop_s)
 
 
 def test_a_stuck_note_does_not_sound_for_an_hour():
