@@ -38,7 +38,7 @@ def stream_true_peak(blocks: Iterable[Audio], at_least: float = 0.0) -> float:
     """`true_peak` of consecutive blocks, or `at_least` if that is higher, which skips the quiet parts."""
     peak, past = at_least, None
     for block in blocks:
-        past = np.zeros((len(block), _TAPS)) if past is None else past
+        past = np.zeros((len(block), _TAPS), np.float32) if past is None else past
         joined = np.concatenate([past, block], axis=1, dtype=np.float32)
         peak, past = _peak(np.ascontiguousarray(joined), _PHASES, peak), joined[:, -_TAPS:]
     return peak if past is None else _peak(np.pad(np.ascontiguousarray(past), ((0, 0), (0, _TAPS))), _PHASES, peak)

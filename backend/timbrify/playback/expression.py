@@ -58,7 +58,7 @@ class Ramps:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _draw(samples: Floats, values: Floats, start: int, out: Floats) -> None:
-    done, after = 0, np.searchsorted(samples, start)
+    done, after = 0, int(np.searchsorted(samples, start))
     while done < len(out):
         before = max(after - 1, 0)
         line, slope = out[done:], 0.0
@@ -81,26 +81,26 @@ def _thin(times_s: Floats) -> list[int]:
     return kept[::-1]
 
 
+def vibrato_and_gains(gain: Floats, pan: Floats, wheel: Floats, pressure: Floats, mpe: bool) -> dict[int, Floats]:
+    """By row. Pan keeps the power constant. Pressure swells, and adds vibrato except in MPE, where it never rests."""
+    level = 2**0.5 * gain * 10 ** (PRESSURE_DB / 20 * pressure)
+    angle = (pan + 1) * np.pi / 4
+    depth = wheel if mpe else np.maximum(wheel, pressure)
+    return {VIBRATO: VIBRATO_CENTS * depth, LEFT: level * np.cos(angle), RIGHT: level * np.sin(angle)}
+
+
 class Channel:
     """One channel's expression over time."""
 
     def __init__(self, expression: Expression, sample_rate: int, mpe: bool = False) -> None:
-        """Pan keeps the power constant. Pressure swells, and adds vibrato except in MPE, where it never rests."""
         gain = Ramps.through(expression.gain, 1.0, sample_rate)
         bend, pan, wheel, pressure = (
             Ramps.through(curve, 0.0, sample_rate)
             for curve in (expression.bend_semitones, expression.pan, expression.modulation, expression.pressure)
         )
         knots = np.unique(np.concatenate([ramps.samples for ramps in (gain, pan, wheel, pressure)]))
-        level = 2**0.5 * gain.at(knots) * 10 ** (PRESSURE_DB / 20 * pressure.at(knots))
-        angle = (pan.at(knots) + 1) * np.pi / 4
-        depth = wheel.at(knots) if mpe else np.maximum(wheel.at(knots), pressure.at(knots))
-        self._rows = {
-            BEND: bend,
-            VIBRATO: Ramps(knots, VIBRATO_CENTS * depth),
-            LEFT: Ramps(knots, level * np.cos(angle)),
-            RIGHT: Ramps(knots, level * np.sin(angle)),
-        }
+        rows = vibrato_and_gains(gain.at(knots), pan.at(knots), wheel.at(knots), pressure.at(knots), mpe)
+        self._rows = {BEND: bend} | {row: Ramps(knots, values) for row, values in rows.items()}
 
     def controls(self, start: int, stop: int) -> Controls:
         controls = np.empty((4, stop - start), np.float32)

@@ -79,7 +79,8 @@ class Sounding:
                 getattr(self._voice, action)()
                 position = at
         self._voice.render(out, controls, position - now, stop - now)
-        self.done = self._voice.done or silent_at <= end
+        if self._voice.done or silent_at <= end:
+            self.done, self._voice = True, None  # a flood of short notes must not keep its buffers for a whole block
 
     def _own(self, controls: Controls, now: int, start: int, stop: int) -> Controls:
         """The channel's controls with this voice's glide, fade and kept bend, valid from `start` to `stop`."""

@@ -1,7 +1,9 @@
 """Tracks played on instruments, a block at a time."""
 
+import math
 import os
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -18,6 +20,8 @@ from timbrify.score import Expression, Track
 BLOCK = 32_768
 VOICES_PER_JOB = 4
 """Fixed, so that the order of additions, and with it every bit of the output, is the same on any number of threads."""
+MAX_JOBS = 12
+"""For one track and block. Each job has its own buffer."""
 MAX_THREADS = 8
 _LIFT, _PRESS, _NEXT_PASS = range(3)
 
@@ -65,7 +69,8 @@ class _Performance:
         voices = self._player.voices
         controls = {c: self._channels[c].controls(now, now + BLOCK) for c in {voice.channel for voice in voices}}
         work = [(voice, controls[voice.channel]) for voice in voices]
-        return [work[first : first + VOICES_PER_JOB] for first in range(0, len(work), VOICES_PER_JOB)]
+        jobs = min(math.ceil(len(work) / VOICES_PER_JOB), MAX_JOBS)
+        return [work[first::jobs] for first in range(jobs)]
 
 
 def _render(job: Job, now: int) -> Audio:
@@ -94,9 +99,10 @@ def render_blocks(
             playing = {number: each for number, each in enumerate(performances) if not each.finished(now)}
             if not playing:
                 return
-            jobs = [(number, pool.submit(_render, job, now)) for number in playing for job in playing[number].jobs(now)]
+            jobs = deque((n, pool.submit(_render, job, now)) for n, each in playing.items() for job in each.jobs(now))
             blocks: dict[int, Audio] = {}
-            for number, job in jobs:
+            while jobs:
+                number, job = jobs.popleft()
                 if number in blocks:
                     blocks[number] += job.result()
                 else:
@@ -121,6 +127,6 @@ def render_track(
     blocks = render_blocks([track], [instrument], sample_rate, seed, loop_s=loop_s, threads=threads)
     audio = np.concatenate([silence[:, :0], *(block.get(0, silence) for block in blocks)], axis=1)
     if not loop_s:
-        return np.ascontiguousarray(audio[:, : len(np.trim_zeros(audio.any(axis=0), "b"))])
+        return np.ascontiguousarray(audio[:, : len(np.trim_zeros(np.abs(audio).max(axis=0), "b"))])
     frames = round(loop_s * sample_rate)
     return np.pad(audio, ((0, 0), (0, -audio.shape[1] % frames))).reshape(2, -1, frames).sum(axis=1)

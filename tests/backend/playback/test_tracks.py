@@ -1,6 +1,7 @@
 """Expression and voice handling, measured from the audio."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -181,6 +182,24 @@ def test_stealing_takes_the_oldest_note_but_spares_the_bass(track_of, sine, monk
     audio = render_track(track_of(*notes), sine)
     assert min(key_db(audio, key, 0.35, 0.6) for key in (48, 64, 67)) > key_db(audio, 60, 0.35, 0.6) + 40
     assert np.ptp([key_db(audio, key, 1.5, 2) for key in (48, 60, 67)]) < 3
+
+
+def test_no_tangle_of_notes_leaves_a_voice_stuck(track_of, sine, monkeypatch):
+    monkeypatch.setattr(player, "POLYPHONY", 3)
+    random = np.random.default_rng(0)
+    for case in range(40):
+        starts_s, lengths_s = random.integers(0, 12, (2, 20)) * 0.02
+        notes = zip(
+            starts_s,
+            starts_s + lengths_s,
+            random.integers(52, 57, 20),
+            [100] * 20,
+            random.integers(0, 2, 20),
+            strict=True,
+        )
+        instrument, loop_s = mono(sine) if case % 2 else sine, 0.25 if case % 4 > 1 else None
+        blocks = tracks.render_blocks([track_of(*notes)], [instrument], 16_000, loop_s=loop_s, threads=1)
+        assert len(list(islice(blocks, 5))) == 1
 
 
 @pytest.mark.parametrize(("ringing", "choked"), [(46, True), (49, False)])
