@@ -7,6 +7,7 @@ import torch
 from timbrify.diffusion.layers import Shape
 from timbrify.loops.arrangement import known
 from timbrify.loops.generator import LoopModel
+from timbrify.loops.header import FIELDS
 from timbrify.loops.network import text_features
 from timbrify.text_encoder import text_encoder
 from timbrify_training.loops.caption_states import CaptionStates
@@ -16,7 +17,12 @@ from timbrify_training.loops.train import SHIPPED, Plan, build_objective, train_
 from timbrify_training.trainer import validate
 
 SHAPE = Shape(32, 32, 2, 1, 16)
-PLAN = Plan(20, replace(SHIPPED, shape=SHAPE, encoder_shape=SHAPE, layers=2), batches=Batches(100), learning_rate=0.01)
+PLAN = Plan(
+    20,
+    replace(SHIPPED, shape=SHAPE, encoder_shape=SHAPE, layers=2, text_width=32),
+    batches=Batches(100),
+    learning_rate=0.01,
+)
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +52,10 @@ def test_cached_states_are_the_encoders_own(tmp_path):
     torch.testing.assert_close(states[mask], text_features(tokens)[mask], atol=0.01, rtol=0)
 
 
-def test_training_fixes_the_meter_and_length_always_and_whole_lanes_sometimes():
-    latent, always = known((4, 4), 2)
+def test_training_fixes_the_length_always_and_whole_lanes_sometimes():
+    latent, _ = known((4, 4), 2)
     rng = np.random.default_rng(0)
     masks = np.stack([draw_known(latent.copy(), rng) for _ in range(300)])
-    assert masks[:, always].all()
+    assert masks[:, 0, FIELDS["bars"]].all()
     assert 0.15 < masks[:, 1:].any(axis=(1, 2)).mean() < 0.4
     assert not masks.all(axis=(1, 2)).any()

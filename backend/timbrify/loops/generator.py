@@ -1,6 +1,6 @@
 """From a sentence to a take, and from one take to the next by inpainting."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,11 +14,11 @@ from timbrify.arrays import Floats
 from timbrify.diffusion.checkpoint import WEIGHTS_FOLDER, load_checkpoint, save_checkpoint
 from timbrify.diffusion.sampler import guided, sample, schedule
 from timbrify.errors import InputError
-from timbrify.loops.arrangement import ARRANGEMENT_VERSION, TOKEN_SIZE, Mask, decode, encode, known, part_mask
+from timbrify.loops.arrangement import ARRANGEMENT_VERSION, Mask, decode, encode, known, part_mask
 from timbrify.loops.dit import Branch, Config, Memory
 from timbrify.loops.guide import guide_from_score
 from timbrify.loops.harmony import Key, Meter, beats_per_bar
-from timbrify.loops.header import FIELDS, ON, PARTS, Palette, decode_header
+from timbrify.loops.header import FIELDS, ON, PARTS, Palette, decode_header, encode_header
 from timbrify.loops.network import LoopNetwork, text_features
 from timbrify.loops.prompt import read_prompt
 from timbrify.loops.take import Take
@@ -36,6 +36,7 @@ _RETAKE = 1
 class Sampling:
     steps: int = 8
     guidance: float = 2.0
+    header_guidance: float = 2.0
     interval: tuple[float, float] = (0.1, 0.9)
     shift: float = 2.0
 
@@ -84,9 +85,11 @@ class LoopModel:
             raise InputError('The prompt is empty. Describe the loop, as in "dusty lo-fi hip hop, mellow Rhodes".')
         stated = read_prompt(prompt, bpm=bpm, key=key, meter=meter, bars=bars)
         memory = self._read(stated.words)
-        meter = stated.meter or self._likeliest_meter(memory)
-        source, keep = known(meter, stated.bars or DEFAULT_BARS, bpm=stated.bpm, mode=stated.mode)
-        latent = self._sample(memory, source, keep, meter, seed, steps)
+        bars = stated.bars or DEFAULT_BARS
+        source, keep = known(
+            stated.meter or self._likeliest_meter(memory, bars), bars, bpm=stated.bpm, mode=stated.mode
+        )
+        latent = self._sample(memory, source, keep, seed, steps)
         return Take.from_latent(latent, self.palette, prompt=prompt, seed=seed, bpm=stated.bpm, tonic=stated.tonic)
 
     def reroll(self, take: Take, part: str, *, seed: int, steps: int | None = None, prompt: str | None = None) -> Take:
@@ -123,7 +126,7 @@ class LoopModel:
         if stated.tonic is not None and stated.mode is not None:
             key = Key(stated.tonic, stated.mode)
         guide = guide_from_score(score, part=part, key=key, bpm=stated.bpm)
-        latent = self._sample(self._read(stated.words), guide.latent, guide.mask, guide.meter, seed, steps)
+        latent = self._sample(self._read(stated.words), guide.latent, guide.mask, seed, steps)
         take = Take.from_latent(latent, self.palette, prompt=prompt, seed=seed, bpm=guide.bpm, tonic=guide.key.tonic)
         return guide.apply(take)
 
@@ -138,7 +141,7 @@ class LoopModel:
     ) -> Take:
         header = take.header
         words = read_prompt(prompt, bpm=header.bpm, meter=header.meter, bars=header.bars).words
-        latent = self._sample(self._read(words), source, keep, header.meter, [seed, _RETAKE], steps, start)
+        latent = self._sample(self._read(words), source, keep, [seed, _RETAKE], steps, start)
         return Take.from_latent(latent, self.palette, prompt=prompt, seed=seed, bpm=take.bpm, tonic=take.tonic)
 
     @torch.no_grad()
@@ -147,31 +150,38 @@ class LoopModel:
             return self._null
         tokens = text_encoder().encode([words])
         device = self._branches.device
-        packed, _ = self.network.encoder(text_features(tokens).to(device), tokens.mask.to(device), self._branches)
-        return self.network.decoder.remember(packed)
+        return self.network.read(text_features(tokens).to(device), tokens.mask.to(device), self._branches)
 
-    def _likeliest_meter(self, memory: Memory) -> Meter:
-        """One step from pure noise gives the mean of the headers that suit the words."""
-        nothing = np.zeros((1, TOKEN_SIZE), np.float32)
-        return decode_header(self._sample(memory, nothing, nothing > 0, (4, 4), 0, 1)[0], self.palette).meter
+    @torch.no_grad()
+    def _likeliest_meter(self, memory: Memory, bars: int) -> Meter:
+        """One whole step from pure noise lands on the mean of the headers that suit the words."""
+        source, keep = (self._batch(array[0]) for array in known((4, 4), bars))
+        keep[:, FIELDS["meter"]] = False
+        mean = -self.network.header(torch.zeros_like(source), source.new_ones(1), memory, source, keep)
+        return decode_header(mean[0].cpu().numpy(), self.palette).meter
 
     def _sample(
-        self,
-        memory: Memory,
-        source: Floats,
-        keep: Mask,
-        meter: Meter,
-        seed: int | list[int],
-        steps: int | None,
-        start: float = 1.0,
+        self, memory: Memory, source: Floats, keep: Mask, seed: int | list[int], steps: int | None, start: float = 1.0
     ) -> Floats:
-        sampling, device = self.sampling, self._branches.device
-        noise = np.random.default_rng(seed).standard_normal(source.shape, np.float32)
-        noises, sources, keeps = (torch.from_numpy(array)[None].to(device) for array in (noise, source, keep))
-
-        def velocity(memory: Memory, x: Tensor, t: float) -> Tensor:
-            return self.network(x, x.new_full((1,), t), sources, keeps, beats_per_bar(meter), memory)
-
-        field = guided(partial(velocity, memory), partial(velocity, self._null), sampling.guidance, sampling.interval)
+        """The header first, and then the beats under the valid header nearest to it."""
+        sampling = self.sampling
         times = schedule(sampling.steps if steps is None else steps, sampling.shift, start)
-        return sample(field, noises, times, source=sources, keep=keeps)[0].cpu().numpy()
+        noise = np.random.default_rng(seed).standard_normal(source.shape, np.float32)
+
+        def fill(rows: int | slice, network: Callable[..., Tensor], guidance: float, *more: object) -> Floats:
+            noises, sources, keeps = (self._batch(array[rows]) for array in (noise, source, keep))
+
+            def velocity(memory: Memory, x: Tensor, t: float) -> Tensor:
+                return network(x, x.new_full((1,), t), memory, sources, keeps, *more)
+
+            field = guided(partial(velocity, memory), partial(velocity, self._null), guidance, sampling.interval)
+            return sample(field, noises, times, source=sources, keep=keeps)[0].cpu().numpy()
+
+        drawn = source[0] if keep[0].all() else fill(0, self.network.header, sampling.header_guidance)
+        header = decode_header(drawn, self.palette)
+        token = np.where(keep[0], source[0], encode_header(header, self.palette))
+        under = self._batch(token), beats_per_bar(header.meter)
+        return np.vstack([token, fill(slice(1, None), self.network.beats, sampling.guidance, *under)])
+
+    def _batch(self, array: Floats | Mask) -> Tensor:
+        return torch.from_numpy(array)[None].to(self._branches.device)

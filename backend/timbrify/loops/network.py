@@ -1,4 +1,4 @@
-"""The DiT fitted to the arrangement latent: a header with its own projections, and beats that know their place."""
+"""The DiT fitted to the arrangement latent. One network writes the header from the words, then the beats from both."""
 
 from collections.abc import Collection
 from functools import cache
@@ -7,15 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timbrify.diffusion.flow import MIN_T, per_sample, velocity_from_clean
+from timbrify.diffusion.flow import per_sample, velocity_from_clean
 from timbrify.loops.arrangement import TOKEN_SIZE
+from timbrify.loops.belief import BELIEFS, RELATIONS, expected_clean, pool, relations
 from timbrify.loops.dit import Branch, ConditionEncoder, Config, DiT, Memory
-from timbrify.text_encoder import Tokens, text_encoder
+from timbrify.text_encoder import TEXT_WIDTH, Tokens, text_encoder
 
 HEADER_TOKENS = 3
 """One token's attention heads are too few to read a style and four instruments out of a prompt."""
 _GRID_SIZES = (4, 4, 4, 3, 2)
-CONTEXT_SIZE = 2 * TOKEN_SIZE + sum(_GRID_SIZES)
+CONTEXT_SIZE = (2 + RELATIONS) * TOKEN_SIZE + sum(_GRID_SIZES)
+"""The source, its mask, the related beats and the place on the grid."""
 LYRIC = "[Instrumental]"
 _STATE_STD, _WORD_STD = 0.45, 0.06
 
@@ -25,8 +27,22 @@ def text_features(tokens: Tokens) -> Tensor:
     return (tokens.states / _STATE_STD + tokens.words / _WORD_STD) / 2
 
 
+class Reader(nn.Module):
+    """Binds each word to its neighbours, as in "no drums" and "flute melody", which a small frozen encoder blurs."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.narrow = nn.Linear(TEXT_WIDTH, width, bias=False)
+        self.neighbours = nn.Conv1d(width, width, 5, padding=2)
+        self.bound = nn.Linear(width, width)
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        x = self.narrow(features) * mask[..., None]
+        return x + self.bound(F.gelu(self.neighbours(x.mT).mT))
+
+
 class LoopNetwork(nn.Module):
-    """Latents are (batch, 1 + beats, TOKEN_SIZE). With no beats, it generates a header alone."""
+    """`header` and `beats` give the velocity at `x`, given the values of `source` where `keep` is true."""
 
     lyric: Tensor
 
@@ -34,50 +50,57 @@ class LoopNetwork(nn.Module):
         super().__init__()
         self.config = config
         width = config.shape.width
+        self.reader = Reader(config.text_width)
         self.encoder = ConditionEncoder(config)
         self.decoder = DiT(config)
         self.header_in = nn.Linear(3 * TOKEN_SIZE, (HEADER_TOKENS + 1) * width)
-        self.header_out = nn.Linear(HEADER_TOKENS * width, 3 * TOKEN_SIZE)
-        self.doubt_out = nn.Linear(width, 2 * TOKEN_SIZE)
-        for parameter in (*self.header_out.parameters(), *self.doubt_out.parameters()):
-            nn.init.zeros_(parameter)
+        self.header_out = nn.Linear(HEADER_TOKENS * width, BELIEFS * TOKEN_SIZE)
+        self.doubt_out = nn.Linear(width, (BELIEFS - 1) * TOKEN_SIZE)
+        self.trust_out = nn.Linear(width, RELATIONS * TOKEN_SIZE)
+        for output in (self.header_out, self.doubt_out, self.trust_out):
+            nn.init.zeros_(output.weight)
+            nn.init.zeros_(output.bias)
+        nn.init.constant_(self.trust_out.bias, -2)
         ids = torch.tensor([text_encoder().tokenize(LYRIC)[1:-1]])
         self.register_buffer("lyric", text_encoder().word_embeddings(ids) / _WORD_STD, persistent=False)
 
     def branches(self, zeroed: Collection[Branch] = ()) -> Tensor:
         """Every frame of an all-zero timbre is alike, so one stands for them all."""
-        return self.encoder.branches(self.lyric, self.lyric.new_zeros(1, 1, TOKEN_SIZE), zeroed)
+        return self.encoder.branches(self.reader.narrow(self.lyric), self.lyric.new_zeros(1, 1, TOKEN_SIZE), zeroed)
 
-    def forward(self, x: Tensor, t: Tensor, source: Tensor, keep: Tensor, beats_per_bar: int, memory: Memory) -> Tensor:
-        """The velocity at `x`, given the values of `source` where `keep` is true."""
-        context = torch.cat([source * keep, keep], dim=-1)
-        beats = x.shape[1] - 1
-        header = self.header_in(torch.cat([context[:, 0], x[:, 0]], dim=-1)).unflatten(-1, (HEADER_TOKENS + 1, -1))
-        tokens = header[:, 1:]
-        if beats:
-            grid = _grid(beats, beats_per_bar).to(x).expand(len(x), -1, -1)
-            patches = self.decoder.patch(x[:, 1:], torch.cat([context[:, 1:], grid], dim=-1))
-            tokens = torch.cat([tokens, patches + header[:, :1]], dim=1)
-        tokens = self.decoder.transform(tokens, t, memory)
-        beliefs = self.header_out(tokens[:, :HEADER_TOKENS].flatten(1))[:, None]
-        if beats:
-            patches = tokens[:, HEADER_TOKENS:]
-            per_beat = torch.cat([self.decoder.unpatch(patches, beats), self.doubt_out(patches)], dim=-1)
-            beliefs = torch.cat([beliefs, per_beat], dim=1)
-        return velocity_from_clean(x, expected_clean(x, t, *beliefs.chunk(3, dim=-1)), t)
+    def read(self, features: Tensor, mask: Tensor, branches: Tensor, dropped: Tensor | None = None) -> Memory:
+        return self.decoder.remember(*self.encoder(self.reader(features, mask), mask, branches, dropped))
 
+    def header(self, x: Tensor, t: Tensor, memory: Memory, source: Tensor, keep: Tensor) -> Tensor:
+        """Headers are (batch, TOKEN_SIZE)."""
+        tokens = self.decoder.transform(self._header_tokens(x, source, keep)[:, 1:], t, memory)
+        return velocity_from_clean(x, expected_clean(x, t, self.header_out(tokens.flatten(1))), t)
 
-def expected_clean(x: Tensor, t: Tensor, mean: Tensor, log_variance: Tensor, log_odds: Tensor) -> Tensor:
-    """E[clean | x] for values that are normal with the given odds, and otherwise exactly zero.
+    def beats(
+        self, x: Tensor, t: Tensor, memory: Memory, source: Tensor, keep: Tensor, header: Tensor, beats_per_bar: int
+    ) -> Tensor:
+        """Beats are (batch, beats, TOKEN_SIZE), under a clean `header`."""
+        batch, beats, _ = x.shape
+        seen = torch.where(keep, (1 - per_sample(t, x)) * source, x)
+        related = relations(beats, beats_per_bar).to(x)
+        counts = related.sum(dim=-1, keepdim=True)
+        echoes = (related / counts.clamp(min=1)).flatten(0, 1) @ seen
+        echoes = echoes.unflatten(1, (beats, RELATIONS))
+        grid = _grid(beats, beats_per_bar).to(x).expand(batch, -1, -1)
+        patches = self.decoder.patch(seen, torch.cat([source * keep, keep, grid, echoes.flatten(2)], dim=-1))
 
-    Most of an arrangement is rests. Bayes' rule weighs each noisy value against the network's belief about it, so
-    that no layer is spent on carrying noise through or on thresholding it.
-    """
-    t = per_sample(t, x).clamp(min=MIN_T)
-    signal, variance = 1 - t, log_variance.clamp(-12, 4).exp()
-    spread, surprise = signal**2 * variance + t**2, x - signal * mean
-    evidence = ((x / t) ** 2 - surprise**2 / spread - (spread / t**2).log()) / 2
-    return torch.sigmoid((log_odds + evidence).clamp(-30, 30)) * (mean + signal * variance / spread * surprise)
+        everywhere, prefix = self._header_tokens(header, header, torch.ones_like(keep[:, 0])).tensor_split([1], dim=1)
+        tokens = self.decoder.transform(torch.cat([prefix, patches + everywhere], dim=1), t, memory)[:, HEADER_TOKENS:]
+        beliefs = torch.cat([self.decoder.unpatch(tokens, beats), self.doubt_out(tokens)], dim=-1)
+        trust = self.trust_out(tokens).unflatten(-1, (RELATIONS, -1)).sigmoid()
+        pooled, readings = pool(seen, echoes, trust * counts)
+        return velocity_from_clean(x, expected_clean(pooled, t, beliefs, readings), t)
+
+    def _header_tokens(self, x: Tensor, source: Tensor, keep: Tensor) -> Tensor:
+        """(batch, 1 + HEADER_TOKENS, width). The first is added to every beat."""
+        return self.header_in(torch.cat([source * keep, keep, x * ~keep], dim=-1)).unflatten(
+            -1, (HEADER_TOKENS + 1, -1)
+        )
 
 
 @cache

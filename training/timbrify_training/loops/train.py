@@ -10,7 +10,6 @@ from timbrify.loops.arrangement import TOKEN_SIZE
 from timbrify.loops.dit import Config
 from timbrify.loops.generator import LoopModel
 from timbrify.loops.network import CONTEXT_SIZE, LoopNetwork
-from timbrify.text_encoder import TEXT_WIDTH
 from timbrify_training.loops.caption_states import CaptionStates
 from timbrify_training.loops.corpus import Corpus
 from timbrify_training.loops.objective import Batches, LoopObjective
@@ -20,12 +19,12 @@ from timbrify_training.trainer import Settings, average_snapshots, train
 SHIPPED = Config(
     shape=Shape(width=192, mlp_width=448, heads=6, kv_heads=2, head_size=32),
     layers=4,
-    encoder_shape=Shape(width=128, mlp_width=192, heads=4, kv_heads=2, head_size=32),
+    encoder_shape=Shape(width=128, mlp_width=64, heads=4, kv_heads=2, head_size=32),
     lyric_layers=1,
     timbre_layers=1,
     latent_size=TOKEN_SIZE,
     context_size=CONTEXT_SIZE,
-    text_width=TEXT_WIDTH,
+    text_width=128,
     patch_size=1,
     window=8,
     rope_theta=200.0,
@@ -41,6 +40,8 @@ class Plan:
     recipe: Recipe = field(default_factory=Recipe)
     batches: Batches = field(default_factory=Batches)
     learning_rate: float = 2e-3
+    scheduled: bool = True
+    """Whether the learning rate warms up and follows a cosine."""
     template_captions: bool = False
     average_share: float = 0.15
     seed: int = 0
@@ -50,7 +51,8 @@ class Plan:
         return Settings(
             self.steps,
             self.learning_rate,
-            warmup_steps=min(200, self.steps // 10),
+            warmup_steps=min(200, self.steps // 10) if self.scheduled else 0,
+            cosine=self.scheduled,
             seed=self.seed,
             log_every=100,
             validate_every=1000,
