@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from timbrify.arrays import Audio, Floats
 from timbrify.codec import layout
+from timbrify.codec.noise import STEP, Tables, prefetch
 
 BEND, VIBRATO, LEFT, RIGHT = range(4)
 """Rows of the controls: semitones, extra depth in cents, and two gains."""
@@ -112,35 +113,60 @@ def _aim(state: np.void, partials: Floats, amplitudes: Floats, count: int, gains
             side_im[k] += weight * cos * side * sides[k]
 
 
+@inlined
+def _turned(work: Floats, row: int, k: int, cos: np.float32, sin: np.float32) -> tuple[np.float32, np.float32]:
+    return work[row, k] * cos - work[row + 1, k] * sin, work[row, k] * sin + work[row + 1, k] * cos
+
+
 @compiled
 def _oscillate(
-    partials: Floats, before: Floats, after: Floats, count: int, cycles: float, size: int, block: Floats
+    partials: Floats, work: Floats, waves: Floats, count: int, cycles: float, span: float, size: int, block: Floats
 ) -> None:
-    """Add the partials to `block`, whose rows are the mid, the side, a ramp and the fundamental's cycles."""
-    mid, side, ramp, turns = block[0], block[1], block[2], block[3]
+    """Add the partials to `block`, whose rows are the mid, the side, a ramp and the fundamental's cycles.
+
+    `span` is the cycles in a block of steady pitch, and 0 while the pitch moves. Steady blocks differ only in phase,
+    which goes into the gains, so each partial's cosine and sine are kept in `waves` until its span changes.
+    """
+    mid, side, ramp, turns, spans = block[0], block[1], block[2], block[3], work[11]
     for k in range(count):
-        a, b, c, d = before[0, k], before[1, k], before[2, k], before[3, k]
-        da, db, dc, dd = after[0, k] - a, after[1, k] - b, after[2, k] - c, after[3, k] - d
-        if a == 0 and b == 0 and da == 0 and db == 0:
+        if work[0, k] == 0 and work[1, k] == 0 and work[4, k] == 0 and work[5, k] == 0:
             continue
         ratio = partials[RATIO, k]
-        start = _f((partials[START, k] + ratio * cycles) % 1.0)
+        if span == 0 or spans[k] != _f(span):
+            spans[k] = span
+            for n in range(size):
+                waves[k, 0, n], waves[k, 1, n] = _cos_sin(ratio * turns[n])
+        turn = partials[START, k] + ratio * cycles
+        cos, sin = _cos_sin(_f(turn - np.rint(turn)))
+        (a, b), (c, d) = _turned(work, 0, k, cos, sin), _turned(work, 2, k, cos, sin)
+        (da, db), (dc, dd) = _turned(work, 4, k, cos, sin), _turned(work, 6, k, cos, sin)
+        da, db, dc, dd = da - a, db - b, dc - c, dd - d
         if c == 0 and d == 0 and dc == 0 and dd == 0:
             for n in range(size):
-                cos, sin = _cos_sin(start + ratio * turns[n])
-                mid[n] += (a + da * ramp[n]) * sin + (b + db * ramp[n]) * cos
+                mid[n] += (a + da * ramp[n]) * waves[k, 1, n] + (b + db * ramp[n]) * waves[k, 0, n]
         else:
             for n in range(size):
-                cos, sin = _cos_sin(start + ratio * turns[n])
-                mid[n] += (a + da * ramp[n]) * sin + (b + db * ramp[n]) * cos
-                side[n] += (c + dc * ramp[n]) * sin + (d + dd * ramp[n]) * cos
+                cos, sin, share = waves[k, 0, n], waves[k, 1, n], ramp[n]
+                mid[n] += (a + da * share) * sin + (b + db * share) * cos
+                side[n] += (c + dc * share) * sin + (d + dd * share) * cos
 
 
 @compiled
-def _hiss(table: Floats, before: float, after: float, ramp: Floats, size: int, out: Floats) -> None:
-    start, rise = _f(before), _f(after - before)
-    for n in range(size):
-        out[n] += (start + rise * ramp[n]) * table[n]
+def _hiss(state: np.void, gains: Floats, noise: Tables, lengths: NDArray[np.int64], size: int, block: Floats) -> None:
+    """Add the noise bands to `block`, moving from their last gains to `gains`."""
+    for band in range(len(lengths)):
+        gain, last = gains[band], state["band_gain"][band]
+        state["band_gain"][band] = gain
+        if gain == 0 and last == 0:
+            continue
+        for row in range(2 if state["band_side"][band] > 0 else 1):
+            scale, place = _f(STEP * (state["band_side"][band] if row else 1)), state["band_place"][row, band]
+            for n in range(size, 2 * size, 32):
+                prefetch(noise.ctypes.data + 2 * (band * noise.shape[1] + place + n))
+            start, rise = last * scale, (gain - last) * scale
+            for n in range(size):  # An unsigned index needs no test for wrapping, so the loop is vectorised.
+                block[row, n] += (start + rise * block[2, n]) * _f(noise[band, np.uintp(place + n)])
+            state["band_place"][row, band] = place + size - (lengths[band] if place + size >= lengths[band] else 0)
 
 
 @compiled
@@ -150,8 +176,9 @@ def _next_block(
     damping: Floats,
     partials: Floats,
     work: Floats,
+    waves: Floats,
     block: Floats,
-    noise: Floats,
+    noise: Tables,
     noise_lengths: NDArray[np.int64],
     bend: float,
     extra_vibrato: float,
@@ -204,7 +231,7 @@ def _next_block(
     cycles, moving = state["cycles"], max(count, state["sounding"])
     state["cycles"] += size * (start_hz + hz) / 2 / rate
     _aim(state, partials, amplitudes, moving, after)
-    _oscillate(partials, before, after, moving, cycles, size, block)
+    _oscillate(partials, work, waves, moving, cycles, size * hz / rate if hz == start_hz else 0.0, size, block)
     for row in range(4):
         for k in range(moving):
             before[row, k] = after[row, k]
@@ -212,13 +239,8 @@ def _next_block(
     for band in range(len(noise_lengths)):
         level = levels[_PARTIAL_COLUMNS + band] * (low + state["band_high"][band] * (high - low))
         amplitude = (level * _exp(swing * state["band_tremolo"][band])) ** 5
-        gain, last = amplitude * fade if amplitude > faintest else 0.0, state["band_gain"][band]
-        if gain > 0 or last > 0:
-            for row in range(2 if state["band_side"][band] > 0 else 1):
-                scale, place = state["band_side"][band] if row else 1.0, state["band_place"][row, band]
-                _hiss(noise[band, place:], last * scale, gain * scale, block[2], size, block[row])
-                state["band_place"][row, band] = (place + size) % noise_lengths[band]
-        state["band_gain"][band] = gain
+        amplitudes[band] = amplitude * fade if amplitude > faintest else 0.0
+    _hiss(state, amplitudes, noise, noise_lengths, size, block)
 
     ended = since_s > 0 or time_s > _FRAME_TIMES_S[-1] or state["decay_per_s"] > 1
     state["done"] = fade == 0 or (ended and time_s > 0.1 and peak**5 < _SILENT)
@@ -232,8 +254,9 @@ def render(
     damping: Floats,
     partials: Floats,
     work: Floats,
+    waves: Floats,
     block: Floats,
-    noise: Floats,
+    noise: Tables,
     noise_lengths: NDArray[np.int64],
     out: Audio,
     controls: Floats,
@@ -248,7 +271,7 @@ def render(
             if state["done"]:
                 return True
             bend, vibrato = controls[BEND, start], controls[VIBRATO, start]
-            _next_block(state, frames, damping, partials, work, block, noise, noise_lengths, bend, vibrato)
+            _next_block(state, frames, damping, partials, work, waves, block, noise, noise_lengths, bend, vibrato)
         count = min(stop - start, state["filled"] - state["used"])
         mid, side = block[0, state["used"] :], block[1, state["used"] :]
         left, right = out[0, start:], out[1, start:]

@@ -1,26 +1,32 @@
 """Endless noise in each of the codec's bands."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from timbrify.arrays import Floats
 from timbrify.codec.layout import BAND_HZ
 
+Tables = NDArray[np.int16]
+STEP = 1 / 6000
+"""A table's unit. Voices wait on memory more than on arithmetic here, so the tables are 16-bit."""
 OVERRUN = 1024
 """Samples repeated past each table's end, so that a block never wraps."""
 _LENGTHS = 1024 * np.resize([64, 75, 70, 81, 72, 63, 80, 77], len(BAND_HZ))
 
 
 @lru_cache(maxsize=4)
-def noise_tables(sample_rate: int) -> tuple[Floats, NDArray[np.int64]]:
+def noise_tables(sample_rate: int) -> tuple[Tables, NDArray[np.int64]]:
     """Looping tables (bands, samples), each as strong as a sine of amplitude 1, and their lengths.
 
     Neighbouring bands differ in length, so their sum does not repeat.
     """
     rng = np.random.default_rng(0)
-    tables = np.zeros((len(BAND_HZ), _LENGTHS.max() + OVERRUN), np.float32)
+    tables = np.zeros((len(BAND_HZ), _LENGTHS.max() + OVERRUN), np.int16)
     corners_hz = np.concatenate([[15], BAND_HZ, [21500]])
     for band, length in enumerate(_LENGTHS):
         low, centre, high = corners_hz[band : band + 3] * length / sample_rate
@@ -29,5 +35,20 @@ def noise_tables(sample_rate: int) -> tuple[Floats, NDArray[np.int64]]:
         amplitudes = np.sqrt(power / power.sum()) * np.exp(2j * np.pi * rng.random(len(bins)))
         spectrum = np.zeros(length // 2 + 1, np.complex64)
         spectrum[bins[bins < length // 2]] = amplitudes[bins < length // 2] / 2
-        tables[band, : length + OVERRUN] = np.resize(np.fft.irfft(spectrum, norm="forward"), length + OVERRUN)
+        steps = np.rint(np.fft.irfft(spectrum, norm="forward") / STEP)
+        tables[band, : length + OVERRUN] = np.resize(steps, length + OVERRUN)
     return tables, _LENGTHS
+
+
+@intrinsic
+def prefetch(typing_context: Any, address: Any) -> Any:
+    """Start loading `address`, in compiled code. A voice reads more tables at once than a processor will follow."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        read, level_two, data = word(0), word(2), word(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), read, level_two, data])
+
+    return types.void(types.uintp), emit

@@ -129,9 +129,10 @@ class Voice:
         partials = tone.partials.copy()
         partials[kernel.GAIN] *= 1 + 0.06 * partials[kernel.HIGH] * rng.standard_normal(partials.shape[1], np.float32)
         partials[kernel.BEATS :] *= 1 + tone.looseness * rng.uniform(-0.15, 0.15)
-        work = np.zeros((11, max(partials.shape[1], layout.COLUMNS)), np.float32)
+        work = np.zeros((12, max(partials.shape[1], layout.COLUMNS)), np.float32)
         block = np.zeros((4, 32 * max(1, round(tone.sample_rate / kernel.BLOCKS_PER_S / 32))), np.float32)
-        self._arrays = (state, tone.frames, tone.damping, partials, work, block, noise, lengths)
+        waves = np.empty((partials.shape[1], 2, block.shape[1]), np.float32)
+        self._arrays = (state, tone.frames, tone.damping, partials, work, waves, block, noise, lengths)
         self.done = False
 
     def render(self, out: Audio, controls: Floats, start: int, stop: int) -> None:
