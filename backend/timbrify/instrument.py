@@ -9,6 +9,8 @@ from timbrify.codec import layout
 from timbrify.codec.layout import STATIC
 from timbrify.codec.voice import Tone, Voice
 
+LAYER_STEP = 8
+"""Tone changes too little with velocity to be worth preparing at every value."""
 _NOTE_LUFS = -23.0
 _KIT_GAIN = 0.4
 _REFERENCE_VELOCITY = 100
@@ -47,17 +49,21 @@ class Instrument:
         """A new voice, or `None` for a key that a kit lacks."""
         if self.kit and key not in self.keys:
             return None
-        # Tone changes too little with velocity to be worth preparing at every value.
-        layer = 8 * round(velocity / 8)
+        tone, gain = self.tone(key, LAYER_STEP * round(velocity / LAYER_STEP), sample_rate)
+        return Voice(tone, gain * (velocity / _REFERENCE_VELOCITY) ** 1.7, seed)
+
+    def tone(self, key: int, layer: int, sample_rate: int) -> tuple[Tone, float]:
+        """What the voices of one key and velocity layer share, and its gain. It is slow to make, so it is kept."""
         prepared = self._tones.get((key, layer, sample_rate))
         if prepared is None:
             if len(self._tones) >= _KEPT_TONES:
                 self._tones.clear()
-            note = self.note(key, layer)
-            prepared = Tone(note, None if self.kit else key, sample_rate), _even_gain(note, key, self.kit)
-            self._tones[key, layer, sample_rate] = prepared
-        tone, gain = prepared
-        return Voice(tone, gain * (velocity / _REFERENCE_VELOCITY) ** 1.7, seed)
+            prepared = self._tones[key, layer, sample_rate] = self.new_tone(key, layer, sample_rate)
+        return prepared
+
+    def new_tone(self, key: int, layer: int, sample_rate: int) -> tuple[Tone, float]:
+        note = self.note(key, layer)
+        return Tone(note, None if self.kit else key, sample_rate), _even_gain(note, key, self.kit)
 
     def play(
         self, key: int, velocity: int, hold_s: float, tail_s: float, sample_rate: int = 48000, seed: int = 0
