@@ -82,10 +82,13 @@ def server(folder: Path, *options: str) -> Iterator[tuple[Osc, subprocess.Popen]
 
 @contextmanager
 def jack(block: int) -> Iterator[None]:
-    """A server of our own on the dummy driver, which every program started inside it will use."""
+    """A server of our own on the dummy driver, which every program started inside it will use.
+
+    It waits for a late client, so that on a busy machine the DAW does not skip a block and shift its own notes.
+    """
     name = "timbrify-benchmark"
     os.environ.update(JACK_DEFAULT_SERVER=name, JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1")
-    with started("jackd", "-n", name, "-R", "-d", "dummy", "-r", RATE, "-p", block):
+    with started("jackd", "-n", name, "-R", "--sync", "-d", "dummy", "-r", RATE, "-p", block):
         subprocess.run(["jack_wait", "-w", "-t", "30"], check=True, capture_output=True)
         yield
 
@@ -154,7 +157,7 @@ close_session()
 
 def play_in_ardour(folder: Path, clip: Path, bpm: float, beats: int, port: str) -> None:
     """A project with `clip` on a MIDI track, played with its clock to `port`."""
-    project = folder / "ardour"
+    project = folder / "song"
 
     def lua(script: str) -> None:
         fields = {"folder": project, "bpm": bpm, "port": port, "seconds": round(beats * 60 / bpm) + 1}

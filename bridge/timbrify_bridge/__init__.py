@@ -1,1 +1,1 @@
-"""The ways in: the `timbrify` command and batches."""
+"""The ways in: the `timbrify` command, batches, OSC and the web surface."""

@@ -10,6 +10,8 @@ import timbrify
 from timbrify.errors import InputError
 from timbrify_bridge import options as o
 
+PORT = 9440
+
 app = typer.Typer(
     help="Play MIDI in a timbre that you describe or give an example of, and make loops from a sentence.",
     no_args_is_help=True,
@@ -137,6 +139,44 @@ def batch(
     from timbrify_bridge.batch import run_batch
 
     if not run_batch(source, out, defaults, workers=workers, cluster=cluster):
+        raise typer.Exit(1)
+
+
+@app.command()
+def serve(
+    port: o.Port = PORT,
+    out: o.ServeFolder = None,
+    host: o.Host = "127.0.0.1",
+    folder: o.Folder = None,
+    reply_port: o.ReplyPort = None,
+    map: o.Map = None,
+    driver: o.Driver = "auto",
+    audio: o.Audio = None,
+    midi: o.Midi = None,
+    block: o.Block = 256,
+    sample_rate: o.SampleRate = None,
+    steps: o.Steps = None,
+    model: o.Model = None,
+    device: o.Device = None,
+) -> None:
+    """Keep the models warm, and be played by a DAW's MIDI, by OSC and from a web page."""
+    options = _given({"sample_rate": sample_rate, "steps": steps, "model": model, "device": device})
+    from platformdirs import user_music_path
+
+    from timbrify_bridge.serve.desk import Settings
+    from timbrify_bridge.serve.run import serve
+    from timbrify_host.live.drivers import Devices
+
+    out, devices = out or user_music_path() / "timbrify", Devices(driver, audio, midi, block)
+    serve(Settings(out, port, host, reply_port, tuple(folder or ()), map, devices, options))
+
+
+@app.command()
+def doctor(port: o.Port = PORT, model: o.Model = None, device: o.Device = None) -> None:
+    """Check the weights, speed, audio and MIDI devices and ports, and say how to mend what is missing."""
+    from timbrify_bridge.doctor import examine
+
+    if not examine(port, _given(locals(), "port", "examine")):
         raise typer.Exit(1)
 
 

@@ -1,7 +1,7 @@
 """The command line's options. Defaults and checks are in `timbrify.requests`; `None` here means not given."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -51,3 +51,17 @@ BatchStems = Annotated[bool | None, _option("--stems", None, "Also write each jo
 Format = Annotated[str | None, _option("--format", "wav|flac", "For jobs that do not say; wav unless given.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Processes to run; one for each core unless given.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+
+Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="OSC on UDP N, and the web page on TCP N.")]
+ServeFolder = Annotated[
+    Path | None,
+    Option("--out", "-o", metavar="DIR", help="For takes and saved pads; else timbrify in your music folder."),
+]
+Host = Annotated[str, Option(metavar="ADDRESS", help="0.0.0.0 opens it to a tablet, and to all on your network.")]
+Folder = Annotated[list[Path] | None, _option("--folder", "DIR", "Another folder that a tablet may read. Repeatable.")]
+ReplyPort = Annotated[int | None, Option(metavar="N", min=1, max=65535, help="Send OSC replies to this port.")]
+Map = Annotated[str | None, _option("--map", "FILE|generic", "A controller's mappings, in place of the saved ones.")]
+Driver = Annotated[Literal["auto", "jack", "system", "none"], Option(help="auto takes JACK when its server runs.")]
+Audio = Annotated[str | None, _option("--audio", "NAME", "Part of an audio output's name; else the default one.")]
+Midi = Annotated[str | None, _option("--midi", "NAME", "Part of a MIDI port's name; else a virtual port.")]
+Block = Annotated[int, Option(metavar="N", min=32, max=4096, help="Samples in an audio block. JACK sets its own.")]
