@@ -123,11 +123,23 @@ def _looped(audio: Audio, sample_rate: int) -> tuple[Audio, range]:
     # Take out any drift in level, which would pump once a lap.
     drift = (lead_in.std() + 1e-9) / (audio[:, end - fade : end].std() + 1e-9)
     looped[:, start : end - fade] *= np.geomspace(1, drift, end - fade - start)
-    rising = np.sin(np.linspace(0, np.pi / 2, fade)) ** 2
-    # Like signals add by amplitude and unlike ones by power; this keeps the level steady for anything in between.
-    level = np.sqrt(1 - 2 * (1 - max(likeness.max(), 0)) * rising * (1 - rising))
-    looped[:, -fade:] = (drift * looped[:, -fade:] * (1 - rising) + lead_in * rising) / level
+    looped[:, -fade:] = _crossfade(drift * looped[:, -fade:], lead_in)
     return np.hstack([looped, looped[:, start : start + GUARD_FRAMES]]), range(start, end)
+
+
+def _crossfade(leaving: Floats, arriving: Floats) -> Floats:
+    """Like signals add by amplitude and unlike ones by power, so each octave gets the gain that keeps it steady."""
+    size = leaving.shape[1]
+    rising = np.sin(np.linspace(0, np.pi / 2, size)) ** 2
+    mixed = leaving * (1 - rising) + arriving * rising
+    old, new = np.fft.rfft(np.stack([leaving, arriving]) * np.hanning(size))
+    spectrum, octaves = np.fft.rfft(mixed), np.log2(np.maximum(np.arange(old.shape[1]), 16)).astype(int)
+    for band in octaves == np.unique(octaves)[:, None]:
+        power = np.linalg.norm(old[:, band]) * np.linalg.norm(new[:, band])
+        likeness = max(0.0, np.vdot(old[:, band], new[:, band]).real / (power + 1e-20))
+        gain = (1 - 2 * (1 - likeness) * rising * (1 - rising)) ** -0.5
+        mixed += np.fft.irfft(spectrum * band, size) * (gain - 1)
+    return mixed
 
 
 def _settled(audio: Audio, sample_rate: int) -> int:

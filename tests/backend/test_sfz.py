@@ -78,6 +78,14 @@ def test_a_beating_pad_moves_no_more_in_its_loop_than_it_does_anyway(tmp_path, p
     assert 0.5 < theirs.std() / ours.std() < 1.3
 
 
+def test_a_crossfade_holds_a_tone_and_the_hiss_above_it_steady():
+    hiss = np.diff(np.random.default_rng(0).normal(0, 0.01, (2, 2, RATE + 1)))
+    tone = np.sin(2 * np.pi * 100 * np.arange(RATE) / RATE)
+    mixed = sample_bank._crossfade(*(tone + hiss))
+    assert np.ptp(levels_db(mixed, RATE, 0.1)) < 0.1
+    assert np.ptp(levels_db(np.diff(mixed, 2), RATE, 0.1)) < 0.7
+
+
 def test_a_sound_that_dies_has_round_robins_and_no_loop(tmp_path, pluck):
     sampler = sampler_for(pluck, tmp_path)
     first, second = (play(sampler, 4, (0, 4, 58, 100)) for _ in range(2))
