@@ -47,3 +47,11 @@ def expected_clean(x: Tensor, t: Tensor, beliefs: Tensor, readings: Tensor | flo
     evidence = (x**2 / noise - surprise**2 / spread - (spread / noise).log()) / 2
     sounds = torch.sigmoid((log_odds + evidence).clamp(-30, 30))
     return sounds * (mean + signal * variance / spread * surprise)
+
+
+def expected_code(x: Tensor, t: Tensor, logits: Tensor, codes: Tensor) -> Tensor:
+    """E[clean | x] for a clean `x` (batch, values) that is one of `codes` (choices, values), with prior `logits`."""
+    t = per_sample(t, x).clamp(min=MIN_T)
+    evidence = (1 - t) * (x @ codes.T - (1 - t) * codes.square().sum(dim=1) / 2) / t**2
+    logits = logits + evidence
+    return (logits - logits.amax(dim=1, keepdim=True)).clamp(min=-30).softmax(dim=1) @ codes

@@ -15,11 +15,11 @@ from timbrify.diffusion.checkpoint import WEIGHTS_FOLDER, load_checkpoint, save_
 from timbrify.diffusion.sampler import guided, sample, schedule
 from timbrify.errors import InputError
 from timbrify.loops.arrangement import ARRANGEMENT_VERSION, Mask, decode, encode, known, part_mask
-from timbrify.loops.dit import Branch, Config, Memory
+from timbrify.loops.dit import Branch, Config
 from timbrify.loops.guide import guide_from_score
 from timbrify.loops.harmony import Key, Meter, beats_per_bar
 from timbrify.loops.header import FIELDS, ON, PARTS, Palette, decode_header, encode_header
-from timbrify.loops.network import LoopNetwork, text_features
+from timbrify.loops.network import LoopNetwork, Reading, text_features
 from timbrify.loops.prompt import read_prompt
 from timbrify.loops.take import Take
 from timbrify.score import Score
@@ -44,11 +44,11 @@ class Sampling:
 class LoopModel:
     """The same call and seed give the same take. Assign to `sampling` to change the guidance."""
 
-    def __init__(self, network: LoopNetwork, palette: Palette, zeroed: Collection[Branch] = ()) -> None:
-        self.network, self.palette, self.sampling = network.eval(), palette, Sampling()
+    def __init__(self, network: LoopNetwork, zeroed: Collection[Branch] = ()) -> None:
+        self.network, self.palette, self.sampling = network.eval(), network.palette, Sampling()
         with torch.no_grad():
             self._branches = network.branches(zeroed)
-            self._null = network.decoder.remember(network.encoder.null_condition_emb)
+            self._null = network.read_nothing()
 
     @classmethod
     def load(cls, folder: Path | None = None, device: str = "cpu") -> Self:
@@ -57,9 +57,9 @@ class LoopModel:
         config, weights = load_checkpoint(path, KIND)
         if (version := config["arrangement_version"]) != ARRANGEMENT_VERSION:
             raise InputError(f"{path} writes arrangements of version {version}, not {ARRANGEMENT_VERSION}: retrain it")
-        network = LoopNetwork(Config.from_dict(config["network"]))
+        network = LoopNetwork(Config.from_dict(config["network"]), Palette(config["palette"]))
         network.load_state_dict(weights)
-        return cls(network.to(device), Palette(config["palette"]))
+        return cls(network.to(device))
 
     def save(self, folder: Path) -> None:
         config = {
@@ -84,12 +84,12 @@ class LoopModel:
         if not prompt.strip():
             raise InputError('The prompt is empty. Describe the loop, as in "dusty lo-fi hip hop, mellow Rhodes".')
         stated = read_prompt(prompt, bpm=bpm, key=key, meter=meter, bars=bars)
-        memory = self._read(stated.words)
+        reading = self._read(stated.words)
         bars = stated.bars or DEFAULT_BARS
         source, keep = known(
-            stated.meter or self._likeliest_meter(memory, bars), bars, bpm=stated.bpm, mode=stated.mode
+            stated.meter or self._likeliest_meter(reading, bars), bars, bpm=stated.bpm, mode=stated.mode
         )
-        latent = self._sample(memory, source, keep, seed, steps)
+        latent = self._sample(reading, source, keep, seed, steps)
         return Take.from_latent(latent, self.palette, prompt=prompt, seed=seed, bpm=stated.bpm, tonic=stated.tonic)
 
     def reroll(self, take: Take, part: str, *, seed: int, steps: int | None = None, prompt: str | None = None) -> Take:
@@ -145,7 +145,7 @@ class LoopModel:
         return Take.from_latent(latent, self.palette, prompt=prompt, seed=seed, bpm=take.bpm, tonic=take.tonic)
 
     @torch.no_grad()
-    def _read(self, words: str) -> Memory:
+    def _read(self, words: str) -> Reading:
         if not words:
             return self._null
         tokens = text_encoder().encode([words])
@@ -153,15 +153,15 @@ class LoopModel:
         return self.network.read(text_features(tokens).to(device), tokens.mask.to(device), self._branches)
 
     @torch.no_grad()
-    def _likeliest_meter(self, memory: Memory, bars: int) -> Meter:
+    def _likeliest_meter(self, reading: Reading, bars: int) -> Meter:
         """One whole step from pure noise lands on the mean of the headers that suit the words."""
         source, keep = (self._batch(array[0]) for array in known((4, 4), bars))
         keep[:, FIELDS["meter"]] = False
-        mean = -self.network.header(torch.zeros_like(source), source.new_ones(1), memory, source, keep)
+        mean = -self.network.header(torch.zeros_like(source), source.new_ones(1), reading, source, keep)
         return decode_header(mean[0].cpu().numpy(), self.palette).meter
 
     def _sample(
-        self, memory: Memory, source: Floats, keep: Mask, seed: int | list[int], steps: int | None, start: float = 1.0
+        self, reading: Reading, source: Floats, keep: Mask, seed: int | list[int], steps: int | None, start: float = 1.0
     ) -> Floats:
         """The header first, and then the beats under the valid header nearest to it."""
         sampling = self.sampling
@@ -171,10 +171,10 @@ class LoopModel:
         def fill(rows: int | slice, network: Callable[..., Tensor], guidance: float, *more: object) -> Floats:
             noises, sources, keeps = (self._batch(array[rows]) for array in (noise, source, keep))
 
-            def velocity(memory: Memory, x: Tensor, t: float) -> Tensor:
-                return network(x, x.new_full((1,), t), memory, sources, keeps, *more)
+            def velocity(reading: Reading, x: Tensor, t: float) -> Tensor:
+                return network(x, x.new_full((1,), t), reading, sources, keeps, *more)
 
-            field = guided(partial(velocity, memory), partial(velocity, self._null), guidance, sampling.interval)
+            field = guided(partial(velocity, reading), partial(velocity, self._null), guidance, sampling.interval)
             return sample(field, noises, times, source=sources, keep=keeps)[0].cpu().numpy()
 
         drawn = source[0] if keep[0].all() else fill(0, self.network.header, sampling.header_guidance)

@@ -1,7 +1,8 @@
 """The DiT fitted to the arrangement latent. One network writes the header from the words, then the beats from both."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 
 from timbrify.diffusion.flow import per_sample, velocity_from_clean
 from timbrify.loops.arrangement import TOKEN_SIZE
-from timbrify.loops.belief import BELIEFS, RELATIONS, expected_clean, pool, relations
+from timbrify.loops.belief import BELIEFS, RELATIONS, expected_clean, expected_code, pool, relations
 from timbrify.loops.dit import Branch, ConditionEncoder, Config, DiT, Memory
+from timbrify.loops.header import FIELDS, ON, PARTS, TIMBRE_SIZE, Palette
 from timbrify.text_encoder import TEXT_WIDTH, Tokens, text_encoder
 
 HEADER_TOKENS = 3
@@ -20,6 +22,16 @@ CONTEXT_SIZE = (2 + RELATIONS) * TOKEN_SIZE + sum(_GRID_SIZES)
 """The source, its mask, the related beats and the place on the grid."""
 LYRIC = "[Instrumental]"
 _STATE_STD, _WORD_STD = 0.45, 0.06
+_TIMBRES = [slice(FIELDS[part].stop - TIMBRE_SIZE, FIELDS[part].stop) for part in PARTS]
+_LOGITS_PER_MATCH = 0.25
+
+
+class Reading(NamedTuple):
+    """What the network takes from the words, once for all sampling steps."""
+
+    memory: Memory
+    votes: Tensor
+    """(batch, timbres): a logit for each timbre of each part."""
 
 
 def text_features(tokens: Tokens) -> Tensor:
@@ -45,10 +57,15 @@ class LoopNetwork(nn.Module):
     """`header` and `beats` give the velocity at `x`, given the values of `source` where `keep` is true."""
 
     lyric: Tensor
+    codes: Tensor
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, palette: Palette) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.palette = config, palette
+        self._choices = [len(palette.codes[part]) for part in PARTS]
+        codes = [code for part in PARTS for code in palette.codes[part].values()]
+        self.register_buffer("codes", torch.tensor(codes), persistent=False)
+        self.votes_out = nn.Linear(config.text_width, len(codes), bias=False)
         width = config.shape.width
         self.reader = Reader(config.text_width)
         self.encoder = ConditionEncoder(config)
@@ -68,16 +85,39 @@ class LoopNetwork(nn.Module):
         """Every frame of an all-zero timbre is alike, so one stands for them all."""
         return self.encoder.branches(self.reader.narrow(self.lyric), self.lyric.new_zeros(1, 1, TOKEN_SIZE), zeroed)
 
-    def read(self, features: Tensor, mask: Tensor, branches: Tensor, dropped: Tensor | None = None) -> Memory:
-        return self.decoder.remember(*self.encoder(self.reader(features, mask), mask, branches, dropped))
+    def read(self, features: Tensor, mask: Tensor, branches: Tensor, dropped: Tensor | None = None) -> Reading:
+        text = self.reader(features, mask)
+        votes = self.votes_out(text).masked_fill(~mask[..., None], -torch.inf).logsumexp(dim=1)
+        memory = self.decoder.remember(*self.encoder(text, mask, branches, dropped))
+        return Reading(memory, votes if dropped is None else votes * ~dropped[:, None])
 
-    def header(self, x: Tensor, t: Tensor, memory: Memory, source: Tensor, keep: Tensor) -> Tensor:
+    def read_nothing(self) -> Reading:
+        """The null condition. Its tokens would all be alike, so one is enough."""
+        return Reading(self.decoder.remember(self.encoder.null_condition_emb), self.codes.new_zeros(1, len(self.codes)))
+
+    def vote_loss(self, votes: Tensor, headers: Tensor) -> Tensor:
+        """Each sample's mean cross-entropy between its votes and the timbres that play in its clean header."""
+        losses = [
+            F.cross_entropy(logits, torch.cdist(headers[:, where], codes).argmin(dim=1), reduction="none")
+            * (headers[:, FIELDS[part].start] > ON)
+            for part, where, logits, codes in self._by_part(votes)
+        ]
+        return torch.stack(losses).mean(dim=0)
+
+    def header(self, x: Tensor, t: Tensor, reading: Reading, source: Tensor, keep: Tensor) -> Tensor:
         """Headers are (batch, TOKEN_SIZE)."""
-        tokens = self.decoder.transform(self._header_tokens(x, source, keep)[:, 1:], t, memory)
-        return velocity_from_clean(x, expected_clean(x, t, self.header_out(tokens.flatten(1))), t)
+        tokens = self.decoder.transform(self._header_tokens(x, source, keep)[:, 1:], t, reading.memory)
+        beliefs = self.header_out(tokens.flatten(1))
+        values = expected_clean(x, t, beliefs)
+        clean = values.clone()
+        for part, where, votes, codes in self._by_part(reading.votes):
+            logits = votes + _LOGITS_PER_MATCH * beliefs[:, where] @ codes.T
+            plays = torch.where(keep, source, values)[:, FIELDS[part].start, None] / (2 * ON)
+            clean[:, where] = plays * expected_code(x[:, where], t, logits, codes)
+        return velocity_from_clean(x, clean, t)
 
     def beats(
-        self, x: Tensor, t: Tensor, memory: Memory, source: Tensor, keep: Tensor, header: Tensor, beats_per_bar: int
+        self, x: Tensor, t: Tensor, reading: Reading, source: Tensor, keep: Tensor, header: Tensor, beats_per_bar: int
     ) -> Tensor:
         """Beats are (batch, beats, TOKEN_SIZE), under a clean `header`."""
         batch, beats, _ = x.shape
@@ -90,11 +130,17 @@ class LoopNetwork(nn.Module):
         patches = self.decoder.patch(seen, torch.cat([source * keep, keep, grid, echoes.flatten(2)], dim=-1))
 
         everywhere, prefix = self._header_tokens(header, header, torch.ones_like(keep[:, 0])).tensor_split([1], dim=1)
-        tokens = self.decoder.transform(torch.cat([prefix, patches + everywhere], dim=1), t, memory)[:, HEADER_TOKENS:]
+        tokens = self.decoder.transform(torch.cat([prefix, patches + everywhere], dim=1), t, reading.memory)[
+            :, HEADER_TOKENS:
+        ]
         beliefs = torch.cat([self.decoder.unpatch(tokens, beats), self.doubt_out(tokens)], dim=-1)
         trust = self.trust_out(tokens).unflatten(-1, (RELATIONS, -1)).sigmoid()
         pooled, readings = pool(seen, echoes, trust * counts)
         return velocity_from_clean(x, expected_clean(pooled, t, beliefs, readings), t)
+
+    def _by_part(self, votes: Tensor) -> Iterator[tuple[str, slice, Tensor, Tensor]]:
+        """Each part, where its timbre lies in the header, its votes and its palette's codes."""
+        return zip(PARTS, _TIMBRES, votes.split(self._choices, dim=1), self.codes.split(self._choices), strict=True)
 
     def _header_tokens(self, x: Tensor, source: Tensor, keep: Tensor) -> Tensor:
         """(batch, 1 + HEADER_TOKENS, width). The first is added to every beat."""

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from timbrify.loops.belief import RELATIONS, expected_clean, pool, relations
+from timbrify.loops.belief import RELATIONS, expected_clean, expected_code, pool, relations
 
 
 @pytest.mark.parametrize(("bars", "per_bar"), [(1, 4), (4, 3), (16, 4)])
@@ -37,3 +37,12 @@ def test_trusting_true_repeats_lowers_the_error():
         return (expected_clean(pooled, t, beliefs, readings) - clean).square().mean()
 
     assert error(1.0) < 0.4 * error(0.0)
+
+
+def test_a_code_follows_the_prior_in_pure_noise_and_the_evidence_near_the_data():
+    codes, logits = torch.tensor([[1.0, 1.0], [-1.0, 3.0]]), torch.tensor([0.75, 0.25]).log().expand(3, -1)
+    t = torch.tensor([1.0, 0.6, 0.1])
+    x = torch.tensor([[-0.9, 2.7], [0.1, 0.7], [-0.9, 2.7]])
+    likelihoods = torch.distributions.Normal(0.4 * codes, 0.6).log_prob(x[1]).sum(dim=1)
+    expected = torch.stack([torch.tensor([0.5, 1.5]), (logits[1] + likelihoods).softmax(dim=0) @ codes, codes[1]])
+    torch.testing.assert_close(expected_code(x, t, logits, codes), expected)

@@ -59,7 +59,7 @@ def ablate(corpus_path: Path, out: Path, steps: int) -> None:
 
     def measure(objective: LoopObjective, zeroed: Collection[Branch] = ()) -> Figures:
         objective.zeroed = zeroed
-        takes = generated_takes(LoopModel(objective.network, corpus.palette, zeroed), trials)
+        takes = generated_takes(LoopModel(objective.network, zeroed), trials)
         scores = note_scores(trials, takes, judge)
         size = sum(parameter.numel() for parameter in objective.parameters())
         return {"parameters": size} | validate(objective) | {name: scores[name] for name in _SCORES}

@@ -31,6 +31,7 @@ _HEADER_TEMPERATURE = 0.5
 """The words matter to a header only near pure noise, where its loss is highest."""
 _PLAYS_WEIGHT = 5.0
 """Ruling a part in or out rests on one value of the header."""
+_VOTE_WEIGHT = 0.1
 _TOKENS_PER_CAPTION = 3
 """What a caption costs, in the DiT's tokens."""
 
@@ -60,21 +61,22 @@ class LoopObjective(Objective):
 
     def forward(self, step: int, generator: torch.Generator) -> dict[str, Tensor]:
         header = step % HEADER_EVERY == 0
-        loss = (self.header_loss if header else self.beats_loss)(*self._errors(header, generator))
-        return {"loss": loss, "header" if header else "beats": loss}
+        errors, t, votes = self._errors(header, generator)
+        flow = (self.header_loss if header else self.beats_loss)(errors, t)
+        return {"loss": flow + _VOTE_WEIGHT * votes, "header" if header else "beats": flow, "votes": votes}
 
     def validate(self, generator: torch.Generator) -> dict[str, float]:
         """Velocity error at evenly spaced times, weighted by Min-SNR with gamma 5 whatever the recipe."""
 
         def mean_loss(header: bool, count: int) -> float:
             batches = (self._errors(header, generator) for _ in range(count))
-            return fmean(float((errors * min_snr_weight(t, 5)).mean()) for errors, t in batches)
+            return fmean(float((errors * min_snr_weight(t, 5)).mean()) for errors, t, _ in batches)
 
         header, beats = mean_loss(True, VALIDATION_BATCHES // 2), mean_loss(False, VALIDATION_BATCHES)
         return {"loss": beats + (header - beats) / HEADER_EVERY, "header": header, "beats": beats}
 
-    def _errors(self, header: bool, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Each sample's mean squared velocity error, and its time."""
+    def _errors(self, header: bool, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Each sample's mean squared velocity error and its time, and the cross-entropy of the votes for timbres."""
         network, flow_loss = self.network, self.header_loss if header else self.beats_loss
         rng = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
         loops, bars, per_bar = self._draw_loops(header, rng)
@@ -85,15 +87,16 @@ class LoopObjective(Objective):
         t, dropped = flow_loss.draw_times(len(loops), generator), flow_loss.draw_dropped(len(loops), generator)
         if self.training:
             text += self.batches.text_noise * torch.randn(text.shape, generator=generator)
-        memory = network.read(text.to(t.device), text_mask.to(t.device), network.branches(self.zeroed), dropped)
+        reading = network.read(text.to(t.device), text_mask.to(t.device), network.branches(self.zeroed), dropped)
 
         latents, rows = torch.from_numpy(crops).to(t.device), 0 if header else slice(1, None)
         clean, keep = latents[:, rows], torch.from_numpy(masks).to(t.device)[:, rows]
         noise = torch.randn(clean.shape, generator=generator).to(t.device)
-        given = interpolate(clean, noise, t), t, memory, clean, keep
+        given = interpolate(clean, noise, t), t, reading, clean, keep
         velocity = network.header(*given) if header else network.beats(*given, latents[:, 0], per_bar)
         errors = (velocity - velocity_target(clean, noise)).square() * ~keep
-        return (errors * self._header_weights.to(t.device) if header else errors).flatten(1).mean(dim=1), t
+        errors = errors * self._header_weights.to(t.device) if header else errors
+        return errors.flatten(1).mean(dim=1), t, network.vote_loss(reading.votes, latents[:, 0]).mean()
 
     def _draw_loops(self, header: bool, rng: np.random.Generator) -> tuple[NDArray[np.int64], int, int]:
         """Loops that can be cropped to one length, with captions of like length: a batch needs little padding."""

@@ -63,7 +63,7 @@ class Plan:
 def build_objective(corpus: Corpus, cache_folder: Path, plan: Plan) -> LoopObjective:
     captions = CaptionStates(corpus.template_captions if plan.template_captions else corpus.captions, cache_folder)
     torch.manual_seed(plan.seed)
-    return LoopObjective(LoopNetwork(plan.network), corpus, captions, plan.recipe, plan.batches)
+    return LoopObjective(LoopNetwork(plan.network, corpus.palette), corpus, captions, plan.recipe, plan.batches)
 
 
 def train_loops(corpus_path: Path, folder: Path, plan: Plan, start_from: Path | None = None) -> None:
@@ -73,4 +73,4 @@ def train_loops(corpus_path: Path, folder: Path, plan: Plan, start_from: Path | 
     earlier = LoopModel.load(start_from).network.state_dict(prefix="network.") if start_from else None
     train(objective, folder, plan.settings, earlier)
     objective.load_state_dict(average_snapshots(folder, plan.average_share))
-    LoopModel(objective.network, corpus.palette).save(folder)
+    LoopModel(objective.network).save(folder)
