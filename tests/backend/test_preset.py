@@ -1,5 +1,6 @@
 import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from timbrify import preset
 from timbrify.errors import InputError
 from timbrify.playback import render_track
 from timbrify.preset import load_preset, preset_bytes, preset_from_bytes, save_preset
+from timbrify.sample_bank import levels_db
 
 
 def test_a_saved_instrument_plays_the_same_bits(tmp_path, track_of, pad, kit):
@@ -19,6 +21,19 @@ def test_a_saved_instrument_plays_the_same_bits(tmp_path, track_of, pad, kit):
             assert getattr(loaded, name) == getattr(instrument, name)
         assert np.array_equal(render_track(track, loaded), render_track(track, instrument))
         assert preset_bytes(loaded) == preset_bytes(instrument)
+
+
+def test_a_stored_version_1_file_still_sounds_as_it_did():
+    """It was analysed from six harmonics at 1/n that decay by 34.7 dB a second, and by 200 more once released."""
+    pluck = load_preset(Path(__file__).parent / "data" / "version-1.timbre")
+    assert (pluck.prompt, pluck.seed, pluck.glide_s, pluck.kit) == ("six-harmonic pluck", 7, 0.05, False)
+    audio = pluck.play(57, 100, 0.5, 0.2)
+    harmonics = np.abs(np.fft.rfft(audio[0, :24_000] * np.hanning(24_000)))[110 * np.arange(1, 8)]
+    assert harmonics / harmonics[0] == pytest.approx([*1 / np.arange(1, 7), 0], abs=0.02)
+    levels = levels_db(audio, 48_000, 0.1)
+    assert levels[0] == pytest.approx(-21.7, abs=1)
+    assert levels[4] - levels[1] == pytest.approx(-10.4, abs=1)
+    assert levels[6] - levels[5] == pytest.approx(-23.5, abs=3)
 
 
 @pytest.mark.parametrize("version", ["PRESET_VERSION", "CODEC_VERSION"])
