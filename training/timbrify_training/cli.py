@@ -95,7 +95,7 @@ def instrument(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option("--out", "-o", help="The run's folder. A run that is there resumes.")],
     steps: Annotated[int, typer.Option(min=1)] = 20000,
-    adversary: Annotated[float, typer.Option(min=0, help="The weight of the predictor's loss.")] = 0.005,
+    adversary: Annotated[float, typer.Option(min=0, help="The weight of the predictor's loss.")] = 0.001,
     start_from: Annotated[Path | None, typer.Option(help="A model's folder, to train its DiT further.")] = None,
 ) -> None:
     """Train the timbre space and the instrument DiT, and write OUT/instrument.safetensors."""

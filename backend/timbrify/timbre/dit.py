@@ -44,6 +44,7 @@ class InstrumentDiT(nn.Module):
         self.timbre_encoder = nn.Sequential(nn.Linear(TIMBRE_WIDTH, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
         self.structure_encoder = structure.StructureEncoder(config.structure_channels, width)
         self.circumstances = nn.Sequential(nn.Linear(9, width), nn.SiLU(), nn.Linear(width, width))
+        self.structure_in = nn.Linear(width, width)
         self.condition_in = nn.Linear(width, width)
         self.positions = nn.Parameter(0.3 * torch.randn(structure.TOKENS + 1 + FRAMES // config.patch, width))
         self.frames_in = nn.Linear(config.patch * COLUMNS, width)
@@ -74,6 +75,9 @@ class InstrumentDiT(nn.Module):
             *(examples.heard_frames / FRAMES, examples.heard_release, examples.rough),
         ]
         condition = timbre + self.circumstances(torch.stack(facts, 1) * (examples.heard_frames > 0)[:, None])
+        condition = condition + self.structure_in(
+            notes[:, 0]
+        )  # A small model is slow to learn keys by attention alone.
         frames, statics = transposed(frames_of(latents), keys - examples.keys), latents[:, FRAME_SIZE:]
         beside = torch.cat([frames[:, 0], frames[:, 1], examples.heard[..., None]], -1)
         tokens = torch.cat(

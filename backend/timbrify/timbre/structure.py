@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timbrify.codec.layout import HOLD_S, triangles
@@ -47,4 +48,6 @@ class StructureEncoder(nn.Module):
     def forward(self, rolls: Tensor) -> Tensor:
         pitched, drums = (rolls > 0).float().unbind(1)
         rows = torch.cat([self.ramps @ pitched, 4 * drums, 4 * rolls.sum(2) - 3 * (rolls.sum(2) > 0)], 1)
-        return self.out(self.blocks(self.rows(rows))).transpose(1, 2)
+        tokens = self.out(self.blocks(self.rows(rows))).transpose(1, 2)
+        # Unbounded tokens could defeat the predictor just by growing.
+        return F.rms_norm(tokens, tokens.shape[2:])

@@ -10,7 +10,7 @@ from timbrify.codec.layout import FRAME_SIZE
 from timbrify.diffusion.flow import MIN_T, interpolate
 from timbrify.timbre import structure
 from timbrify.timbre.dit import Config, InstrumentDiT
-from timbrify.timbre.latents import Examples, scaled
+from timbrify.timbre.latents import Examples, frames_of, scaled
 from timbrify.timbre.space import TIMBRE_WIDTH, TimbreSpace
 from timbrify_training.instrument.contrastive import Captions
 from timbrify_training.instrument.corpus import Corpus
@@ -22,6 +22,7 @@ RECIPE = Recipe(adaptive_times=False, logit_mean=0.7, logit_std=1.2, condition_d
 """A few steps decide a note near the noise, so the times lean that way."""
 _EXAMPLE_SHARE = 0.5
 _TIMBRE_NOISE = 0.25
+_PREDICTOR_WEIGHT = 0.01
 
 
 def predictor(width: int) -> nn.Module:
@@ -42,7 +43,7 @@ class Denoising(Objective):
         captions: Captions,
         space: TimbreSpace,
         config: Config,
-        adversary: float = 0.005,
+        adversary: float = 0.001,
         batch_size: int = 64,
     ) -> None:
         super().__init__()
@@ -76,13 +77,15 @@ class Denoising(Objective):
         t[from_noise < torch.where(shown, 0.4, 0.1)] = 1
 
         odd = step % 2 == 1
-        squares, timbre, notes = self._squares(
-            sources, targets, examples, timbres, t, generator, train_encoders=not odd
-        )
-        denoising = self.flow(squares.mean(1) / t.clamp(min=MIN_T) ** 2, t)
+        errors, timbre, notes = self._errors(sources, targets, examples, timbres, t, generator, train_encoders=not odd)
+        # Errors that jump from frame to frame count extra: they are heard as steps.
+        squares = errors.square().mean(1) + frames_of(errors).diff(dim=1).square().mean((1, 2))
+        denoising = self.flow(squares / t.clamp(min=MIN_T) ** 2, t)
         self.predictor.requires_grad_(odd)
         miss = (timbre - self.predictor(notes)).square().mean(1).sqrt().mean()
-        return {"loss": denoising + (1 if odd else -1) * self.adversary * miss, "denoising": denoising, "miss": miss}
+        # Guessing zero misses by 1. The encoders gain nothing by misleading the predictor further than that.
+        contest = _PREDICTOR_WEIGHT * miss if odd else -self.adversary * miss.clamp(max=1)
+        return {"loss": denoising + contest, "denoising": denoising, "miss": miss}
 
     def validate(self, generator: torch.Generator) -> dict[str, float]:
         """The error of the first step's guess on held-out sources: from an example, from a caption, and for drums."""
@@ -93,14 +96,14 @@ class Denoising(Objective):
         examples = replace(examples, heard_frames=examples.heard_frames * shown)
         timbres = self.texts[self.captions.draw(sources, generator)].to(device)
         timbres[shown] = self.space.embed_audio(examples.take(shown).to(device))
-        squares = self._squares(sources, targets, examples, timbres, timbres.new_ones(len(sources)), generator)[0]
+        errors = self._errors(sources, targets, examples, timbres, timbres.new_ones(len(sources)), generator)[0]
         return {
-            f"{name}_{part}": float(squares[rows, columns].mean())
+            f"{name}_{part}": float(errors[rows, columns].square().mean())
             for name, rows in {"example": shown, "text": ~kits & ~shown, "drum": kits}.items()
             for part, columns in {"frames": slice(FRAME_SIZE), "statics": slice(FRAME_SIZE, None)}.items()
         }
 
-    def _squares(
+    def _errors(
         self,
         sources: Tensor,
         targets: Examples,
@@ -110,7 +113,7 @@ class Denoising(Objective):
         generator: torch.Generator,
         train_encoders: bool = False,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Squared errors in the clean latent, and the encoded timbre and structure."""
+        """Errors in the clean latent, and the encoded timbre and structure."""
         targets, drums = targets.to(t.device), self.notes.kits[sources].to(t.device)
         with torch.set_grad_enabled(train_encoders):
             timbre = self.dit.encode_timbre(timbres)
@@ -118,4 +121,4 @@ class Denoising(Objective):
         context = self.dit.context(timbre, notes, targets.keys, targets.velocities, examples.to(t.device))
         clean = scaled(targets.notes)
         noisy = interpolate(clean, torch.randn(clean.shape, generator=generator).to(t.device), t)
-        return (self.dit(noisy, t, context) - clean).square(), timbre, notes
+        return self.dit(noisy, t, context) - clean, timbre, notes

@@ -19,7 +19,7 @@ _SPACE_STEPS = 1500
 
 
 def train_instrument(
-    corpus: Corpus, run: Path, steps: int, *, adversary: float = 0.005, start_from: Path | None = None
+    corpus: Corpus, run: Path, steps: int, *, adversary: float = 0.001, start_from: Path | None = None
 ) -> None:
     """Train the timbre space and then the DiT in `run`, or resume there. `start_from` is a model to go on from."""
     run.mkdir(parents=True, exist_ok=True)
