@@ -47,8 +47,8 @@ def other_pitch_rows(bench: Bench) -> Iterator[Row]:
     real = _real(bench)[: bench.size(None, 4)]
     sets = {"multi-sampled instruments": real}
     if not bench.quick:
-        sets["generated patches"] = [source for source in bench.panel if source.name.startswith("patch/")][::3]
-        sets["TimGM6mb"] = [source for source in bench.panel if source.name.startswith("tim/")][::3]
+        sets["generated patches"] = [source for source in bench.panel if source.name.startswith("patch/")][::4]
+        sets["TimGM6mb"] = [source for source in bench.panel if source.name.startswith("tim/")][::4]
     pictures = {}
     for title, sources in sets.items():
         distances = defaultdict(list)
@@ -122,7 +122,7 @@ def untidy_rows(bench: Bench) -> Iterator[Row]:
 
 def step_rows(bench: Bench) -> Iterator[Row]:
     """A caption's distance has a floor, since it fits many sounds, and falls with blur: read it beside modulation."""
-    sources = _real(bench)[: bench.size(5, 1)]
+    sources = _real(bench)[: bench.size(4, 1)]
     truth = [(source, {key: note(source.play, key) for key in _other_keys(source)[1:3]}) for source in sources]
     ways: dict[str, Callable[[Source, int], Instrument]] = {
         "an example": lambda source, steps: bench.model.from_example(example(source), RATE, steps=steps),
