@@ -34,7 +34,7 @@ def filtered(audio: Audio, biquads: list[list[float]], sample_rate: int) -> Audi
 def centred_below(audio: Audio, hz: float, sample_rate: int) -> Audio:
     """Takes the width out of the bass."""
     mid, side = (audio[0] + audio[1]) / 2, (audio[:1] - audio[1:]) / 2
-    side = filtered(side, [biquad("highpass", hz, sample_rate)] * 2, sample_rate)[0]
+    side = filtered(side, [biquad("highpass", hz, sample_rate)] * 3, sample_rate)[0]
     return np.stack([mid + side, mid - side])
 
 

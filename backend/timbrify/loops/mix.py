@@ -1,5 +1,6 @@
 """Plays a take's parts and mixes them as its header asks."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -13,16 +14,17 @@ from timbrify.loops.mastering import loop_loudness_lufs, master_gain
 from timbrify.loops.take import Take
 from timbrify.loops.tracks import take_score
 from timbrify.playback import render_track
+from timbrify.score import Track
 
 _MONO_BELOW_HZ = 170.0
 _DELAY_BEATS = 0.75
 _STEM_LUFS = -20.0
 _LOWEST_HZ = {"drums": 30.0, "bass": 30.0, "chords": 100.0, "melody": 140.0}
 _BELLS = {
-    "drums": [(350.0, -1.5, 0.9)],
-    "bass": [],
-    "chords": [(330.0, -1.5, 0.8)],
-    "melody": [],
+    "drums": [(130.0, 2.0, 1.2), (400.0, -1.5, 0.9), (7000.0, -2.0, 0.6)],
+    "bass": [(140.0, 3.0, 0.9)],
+    "chords": [(400.0, -1.5, 0.8), (2400.0, 2.0, 0.7)],
+    "melody": [(2400.0, 1.5, 0.7)],
 }
 """Each part's equaliser: the middle in Hz, the gain in dB and the Q."""
 
@@ -45,27 +47,29 @@ class Mix:
 
 def mix_loop(loop: Loop, sample_rate: int = 48_000, threads: int | None = None) -> Mix:
     """Exactly `round(loop_s * sample_rate)` samples, whose end runs on into their start."""
-    take, stems = loop.take, {}
-    for part, track in zip(take.notes, take_score(take).tracks, strict=True):
-        instrument = replace(loop.instruments[part], glide_s=track.glide_s)
-        played = render_track(
-            track, instrument, sample_rate, take.timbre_seed(part), loop_s=take.loop_s, threads=threads
-        )
-        stems[part] = _strip(played, part, take, sample_rate)
+    take = loop.take
+
+    def stem(track: Track) -> Audio:
+        instrument, seed = replace(loop.instruments[track.name], glide_s=track.glide_s), take.timbre_seed(track.name)
+        played = render_track(track, instrument, sample_rate, seed, loop_s=take.loop_s, threads=threads)
+        return _strip(played, track.name, take, sample_rate)
+
+    with ThreadPoolExecutor(threads) as pool:
+        stems = dict(zip(take.notes, pool.map(stem, take_score(take).tracks), strict=True))
     gain = master_gain(reduce(np.add, stems.values()), stems.values(), sample_rate)
-    stems = {part: stem * gain for part, stem in stems.items()}
+    stems = {part: audio * gain for part, audio in stems.items()}
     return Mix(reduce(np.add, stems.values()), stems)
 
 
 def _strip(audio: Audio, part: str, take: Take, sample_rate: int) -> Audio:
-    """One mixer channel: equaliser, pan, delay, reverb, ducking, then the fader, which is set by loudness."""
+    """One mixer channel: equaliser, delay, reverb, pan, ducking, then the fader, which is set by loudness."""
     header, channel, beat_s = take.header, take.header.channels[part], 60 / take.bpm
-    audio = panned(filtered(audio, _equaliser(part, take, sample_rate), sample_rate), channel.pan)
+    audio = filtered(audio, _equaliser(part, take, sample_rate), sample_rate)
     if channel.delay:
         audio += 0.55 * channel.delay * echoes(audio, _DELAY_BEATS * beat_s, sample_rate)
     if channel.reverb:
         audio += 0.9 * channel.reverb**1.2 * reverberation(audio, header.room, sample_rate)
-    audio = centred_below(audio, _MONO_BELOW_HZ, sample_rate)
+    audio = panned(centred_below(audio, _MONO_BELOW_HZ, sample_rate), channel.pan)
     if channel.duck and part != "drums" and "drums" in take.notes:
         drums = take.notes["drums"]
         kicks_s = beat_s * drums["start"][drums["key"] == KICK]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from timbrify.errors import InputError
 from timbrify.instrument import Instrument
@@ -31,7 +32,7 @@ from timbrify_training.loops.scorecard.pictures import draw_loops
 from timbrify_training.loops.scorecard.style import StyleJudge
 from timbrify_training.report import report
 
-_SWEEPS = {
+_SWEEPS: dict[str, tuple[Any, ...]] = {
     "steps": (1, 2, 4, 8, 16),
     "guidance": (1.0, 1.5, 2.0, 3.0, 5.0),
     "interval": ((0.0, 1.0), (0.0, 0.5), (0.5, 1.0), (0.1, 0.9)),

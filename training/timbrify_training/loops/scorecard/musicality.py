@@ -26,7 +26,7 @@ def piano_roll(clip: Clip, *parts: str) -> Floats:
 
 def motif_repetition(clip: Clip) -> float | None:
     """The share of the tune that repeats one or two bars later: the same pitch or move, at the same place."""
-    if len(melody := clip.notes.get("melody", ())) < 4:
+    if (melody := clip.notes.get("melody")) is None or len(melody) < 4:
         return None
     keys = melody["key"].astype(int)
     steps = np.rint(4 * melody["start"]).astype(int).tolist()
@@ -40,15 +40,15 @@ def motif_repetition(clip: Clip) -> float | None:
 
 
 def mean_leap(clip: Clip) -> float | None:
-    melody = clip.notes.get("melody", ())
-    return float(np.abs(np.diff(melody["key"].astype(int))).mean()) if len(melody) >= 4 else None
+    melody = clip.notes.get("melody")
+    return None if melody is None or len(melody) < 4 else float(np.abs(np.diff(melody["key"].astype(int))).mean())
 
 
 def clashes(clip: Clip) -> float | None:
     """The share of the tune's time, over chords, spent a semitone above a note of the chord that it does not double."""
-    tune, chords = (piano_roll(clip, part).reshape(-1, 11, 12).any(1) for part in ("melody", "chords"))
+    tune, chords = (piano_roll(clip, part).reshape(-1, 11, 12).max(1) > 0 for part in ("melody", "chords"))
     heard = tune.any(1) & chords.any(1)
-    return 100 * float((tune & ~chords & np.roll(chords, 1, 1)).any(1)[heard].mean()) if heard.any() else None
+    return 100 * float((tune & ~chords & np.roll(chords, 1, 1)).max(1)[heard].mean()) if heard.any() else None
 
 
 def low_seconds(clip: Clip) -> float | None:

@@ -89,8 +89,8 @@ def _bass_among_played(basses: Sequence[Take], takes: Sequence[Take]) -> list[Ca
     """Needs no chord lane, and so leaves out voicings that omit the root on purpose."""
     cases = []
     for bass, take in zip(basses, takes, strict=True):
-        roll = piano_roll(Clip.of(take), "chords").reshape(take.beats, -1, 11, 12).any((1, 2))
-        heard = [(roll[beat : beat + 2].any(0), tone) for beat, tone in _strong_bass(bass, take)]
+        roll = piano_roll(Clip.of(take), "chords").reshape(take.beats, -1, 11, 12).max((1, 2))
+        heard = [(roll[beat : beat + 2].max(0), tone) for beat, tone in _strong_bass(bass, take)]
         cases += [(bool(tones[tone]), take.prompt) for tones, tone in heard if tones.any() and not take.header.rootless]
     return cases
 

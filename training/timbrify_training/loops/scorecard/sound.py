@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
-from scipy.signal import butter, correlate, sosfilt, welch
+from scipy.signal import correlate, welch
 
 from timbrify.arrays import Audio, Floats
 from timbrify.errors import InputError
@@ -22,22 +22,22 @@ OCTAVES_HZ = 1000 * 2.0 ** np.arange(-4, 5)
 _HOP = 128
 _FRAME = 1024
 _MISCUT = 1500
-"""The control's seam: this many samples are lost from the start."""
+"""The control's seam: this many samples are lost from the start, and silence makes up the length."""
 
 
 class Heard(NamedTuple):
-    """What one loop measured."""
+    """What one loop measured, or several, stacked."""
 
-    length_error: float
-    tempo_error: float
-    fast_tempo_error: float
-    seam: Floats
-    miscut_seam: Floats
-    quietest_stem_lu: float
-    low_correlation: float
-    lufs: float
-    peak_db: float
-    octaves_db: Floats
+    length_error: Any
+    tempo_error: Any
+    fast_tempo_error: Any
+    seam: Any
+    miscut_seam: Any
+    quietest_stem_lu: Any
+    low_correlation: Any
+    lufs: Any
+    peak_db: Any
+    octaves_db: Any
 
 
 def tempo_bpm(audio: Audio, sample_rate: float, near_bpm: float) -> float:
@@ -84,14 +84,14 @@ def music_octaves_db(folder: Path) -> Floats:
 def hear(take: Take, mix: Mix) -> Heard:
     audio, frames = mix.audio, mix.audio.shape[1]
     lines = np.rint(np.arange(1, take.header.bars) * frames / take.header.bars)
-    lows = sosfilt(butter(4, 120, fs=RATE, output="sos"), audio)
+    lows = fft.irfft(fft.rfft(audio)[:, : round(120 * frames / RATE)])
     lufs, tempo = loop_loudness_lufs(audio, RATE), tempo_bpm(audio, RATE, take.bpm)
     return Heard(
         abs(frames - take.beats * 60 / take.bpm * RATE),
         abs(tempo - take.bpm),
         abs(tempo_bpm(audio, 1.01 * RATE, take.bpm) - take.bpm),
         seam_ratios(audio, lines),
-        seam_ratios(audio[:, _MISCUT:], lines - _MISCUT),
+        seam_ratios(np.pad(audio[:, _MISCUT:], ((0, 0), (0, _MISCUT))), lines - _MISCUT),
         lufs - min(loop_loudness_lufs(stem, RATE) for stem in mix.stems.values()),
         float(np.corrcoef(lows)[0, 1]),
         lufs,
@@ -105,11 +105,11 @@ def sound_rows(loops: Iterable[tuple[Take, Mix]], music_db: Floats | None) -> It
     heard = Heard(*map(np.array, zip(*results, strict=True)))
     drummed = np.array(["drums" in take.notes for take in takes])
     full = np.array([len(take.notes) == 4 for take in takes])
-    errors = np.asarray(heard.tempo_error)
+    errors = heard.tempo_error
     off = tuple(f"{take.prompt}: {error:.2f}" for take, error in zip(takes, errors, strict=True) if error > 0.3)
 
     yield Row(f"Length: the worst error of {len(takes)} loops, in samples", np.max(heard.length_error), most=1)
-    note = f"control, played 1% fast: the least error is {np.asarray(heard.fast_tempo_error)[drummed].min():.2f}"
+    note = f"control, played 1% fast: the least error is {heard.fast_tempo_error[drummed].min():.2f}"
     yield Row(
         "Tempo from the audio: the worst error with drums",
         errors[drummed].max(),
@@ -118,7 +118,7 @@ def sound_rows(loops: Iterable[tuple[Take, Mix]], music_db: Floats | None) -> It
         note=note,
         misses=off,
     )
-    yield Row("Loops with no drums that measure within 0.3 bpm", 100 * np.mean(errors[~drummed] <= 0.3), "%")
+    yield Row("Loops with no drums that measure within 0.3 bpm", 100 * float(np.mean(errors[~drummed] <= 0.3)), "%")
     for column, name in enumerate(("step", "spectral change")):
         ratios, control = heard.seam[:, column], np.median(heard.miscut_seam[:, column])
         note = f"the seam is the greatest in {np.mean(ratios > 1):.0%} (chance 25%); cut 31 ms late: {control:.2f}"
@@ -133,6 +133,6 @@ def sound_rows(loops: Iterable[tuple[Take, Mix]], music_db: Floats | None) -> It
     yield Row("The quietest stem under its mix: the worst", np.max(heard.quietest_stem_lu), "LU", most=18)
     yield Row("Left/right correlation under 120 Hz: the least", np.min(heard.low_correlation), least=0.9)
     low, middle, high = np.percentile(heard.lufs, (0, 50, 100))
-    quiet = tuple(f"{t.prompt}: {v:.1f}" for t, v in zip(takes, np.asarray(heard.lufs), strict=True) if v < middle - 1)
+    quiet = tuple(f"{t.prompt}: {v:.1f}" for t, v in zip(takes, heard.lufs, strict=True) if v < middle - 1)
     yield Row("Loudness: the median", middle, "LUFS", note=f"from {low:.1f} to {high:.1f}", misses=quiet)
     yield Row("True peak: the highest", np.max(heard.peak_db), "dBTP", most=-1)

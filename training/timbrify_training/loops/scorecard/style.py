@@ -41,7 +41,9 @@ def features(take: Take) -> Floats:
     drums = np.zeros((len(_DRUM_ROWS), 16))
     if (hits := take.notes.get("drums")) is not None:
         np.add.at(
-            drums, ([_DRUM_ROWS[key] for key in hits["key"]], _steps(hits, per_bar)), hits["velocity"] / 100 / bars
+            drums,
+            (np.array([_DRUM_ROWS[key] for key in hits["key"]]), _steps(hits, per_bar)),
+            hits["velocity"] / 100 / bars,
         )
     starts = np.concatenate([notes["start"] for notes in take.notes.values()])
     feel = np.sqrt(np.bincount(np.rint(24 * starts).astype(int) % 24, minlength=24) / len(starts))
