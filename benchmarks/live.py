@@ -72,7 +72,9 @@ def ardour(folder: Path, options: argparse.Namespace, driver: str = "jack") -> R
         )
         osc.send("capture", "clip")
         port = tape.client.get_ports("timbrify", is_midi=True, is_input=True)[0].name
-        play_in_ardour(folder, clip_in(folder), BPM, 16, port)
+        said = play_in_ardour(folder, clip_in(folder), BPM, 16, port)
+        if not tape.notes:
+            sys.exit(f"Ardour played nothing.\n{said}")
         first, audio = tape.audio()
         captured = soundfile.read(osc.result())[0][:, 0]
         bpm = osc.status()["bpm"]

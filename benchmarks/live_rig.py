@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 import xml.etree.ElementTree as ET
 from collections import deque
 from collections.abc import Iterator
@@ -155,11 +154,11 @@ close_session()
 """
 
 
-def play_in_ardour(folder: Path, clip: Path, bpm: float, beats: int, port: str) -> None:
-    """A project with `clip` on a MIDI track, played with its clock to `port`."""
+def play_in_ardour(folder: Path, clip: Path, bpm: float, beats: int, port: str) -> str:
+    """A project with `clip` on a MIDI track, played with its clock to `port`. Gives what Ardour said."""
     project = folder / "song"
 
-    def lua(script: str) -> None:
+    def lua(script: str) -> str:
         fields = {"folder": project, "bpm": bpm, "port": port, "seconds": round(beats * 60 / bpm) + 1}
         (folder / "script.lua").write_text(_BACKEND + script.format(**fields))
         environment = os.environ | {"XDG_CONFIG_HOME": str(folder), "XDG_CACHE_HOME": str(folder)}
@@ -167,6 +166,7 @@ def play_in_ardour(folder: Path, clip: Path, bpm: float, beats: int, port: str) 
         run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE_S)
         if run.returncode:
             sys.exit(run.stdout + run.stderr)
+        return run.stdout + run.stderr
 
     lua(_CREATE)
     # Ardour's Lua cannot make a MIDI region without its editor, so the region goes into the project's XML.
@@ -176,8 +176,10 @@ def play_in_ardour(folder: Path, clip: Path, bpm: float, beats: int, port: str) 
     region = {"name": "clip", "id": "90002", "type": "midi", "start": "b0", "length": f"b{1920 * beats}@b0"}
     ET.SubElement(tree.find("Playlists/Playlist"), "Region", region | {"source-0": "90001", "master-source-0": "90001"})
     tree.write(project / "song.ardour", "UTF-8", xml_declaration=True)
-    lua(_PLAY)
-    time.sleep(0.5)
+    for _ in range(3):  # On a busy machine, jackd 1.9.21 may misread a request as Ardour starts, and drop it.
+        if "JACK HALTED" not in (said := lua(_PLAY)):
+            break
+    return said
 
 
 PD_PATCH = """#N canvas 0 0 400 300 12;

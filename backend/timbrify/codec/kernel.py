@@ -47,6 +47,7 @@ _PARTIAL_COLUMNS, _LEVELS, _PITCH, _MAX_RELEASE_S = (
 )
 _VOICE_SIDES = np.array([1, -1, -1, 1, -1], np.float32)
 _SILENT, _MASKED = 10 ** (-84 / 20), 10 ** (-66 / 20)
+_STALE = -1e9
 _f = np.float32
 
 compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -120,20 +121,23 @@ def _turned(work: Floats, row: int, k: int, cos: np.float32, sin: np.float32) ->
 
 @compiled
 def _oscillate(
-    partials: Floats, work: Floats, waves: Floats, count: int, cycles: float, span: float, size: int, block: Floats
+    partials: Floats, work: Floats, waves: Floats, count: int, cycles: float, leeway: float, size: int, block: Floats
 ) -> None:
     """Add the partials to `block`, whose rows are the mid, the side, a ramp and the fundamental's cycles.
 
-    `span` is the cycles in a block of steady pitch, and 0 while the pitch moves. Steady blocks differ only in phase,
-    which goes into the gains, so each partial's cosine and sine are kept in `waves` until its span changes.
+    Blocks of one pitch differ only in phase, which goes into the gains. So a partial's cosine and sine are kept in
+    `waves`, with the cycles that they span, until the pitch has moved enough to make an error of amplitude `leeway`.
     """
     mid, side, ramp, turns, spans = block[0], block[1], block[2], block[3], work[11]
+    span = turns[size - 1]
+    bow = abs(turns[size // 2 - 1] - span / _f(2))
     for k in range(count):
         if work[0, k] == 0 and work[1, k] == 0 and work[4, k] == 0 and work[5, k] == 0:
             continue
         ratio = partials[RATIO, k]
-        if span == 0 or spans[k] != _f(span):
-            spans[k] = span
+        allowed = _f(leeway) / (_f(2 * np.pi) * ratio * max(work[8, k], _f(20 * leeway)))
+        if abs(spans[k] - span) + bow > allowed:
+            spans[k] = span if bow < allowed else _STALE
             for n in range(size):
                 waves[k, 0, n], waves[k, 1, n] = _cos_sin(ratio * turns[n])
         turn = partials[START, k] + ratio * cycles
@@ -231,7 +235,9 @@ def _next_block(
     cycles, moving = state["cycles"], max(count, state["sounding"])
     state["cycles"] += size * (start_hz + hz) / 2 / rate
     _aim(state, partials, amplitudes, moving, after)
-    _oscillate(partials, work, waves, moving, cycles, size * hz / rate if hz == start_hz else 0.0, size, block)
+    if size != state["filled"]:
+        work[11] = _STALE
+    _oscillate(partials, work, waves, moving, cycles, faintest / 5, size, block)
     for row in range(4):
         for k in range(moving):
             before[row, k] = after[row, k]

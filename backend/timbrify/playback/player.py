@@ -1,6 +1,7 @@
 """Which voices sound when keys go down and up: polyphony, re-struck keys, mono glide and choking."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cache, partial
 
 from timbrify.instrument import Instrument
@@ -28,7 +29,14 @@ _GROUP_OF = {key: group for group in EXCLUSIVE_GROUPS for key in group}
 class Player:
     """One instrument's voices. Give it keys in order of time, in samples, then render `voices` up to that time."""
 
-    def __init__(self, instrument: Instrument, sample_rate: int, mpe: bool = False) -> None:
+    def __init__(
+        self,
+        instrument: Instrument,
+        sample_rate: int,
+        mpe: bool = False,
+        envelope: Callable[[int], Envelope] | None = None,
+    ) -> None:
+        """`envelope` gives each key's, for a caller that has no time to read them from the latents."""
         self.instrument = instrument
         self.sample_rate = sample_rate
         self.voices: list[Sounding] = []
@@ -37,7 +45,7 @@ class Player:
         self._mpe = mpe
         self._mono = instrument.glide_s is not None and not instrument.kit
         self._glide = self._samples(max(instrument.glide_s or 0.0, 0.002))
-        self._envelope = cache(partial(Envelope.of, instrument))
+        self._envelope = envelope or cache(partial(Envelope.of, instrument))
 
     def press(self, at: int, key: int, velocity: int, channel: int, seed: int) -> None:
         """Start a note. In mono mode a held voice glides to it instead, unless it has died or has this key."""
