@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timbrify.arrays import Floats
-from timbrify.loops.harmony import MEMBERS, Chord, Meter, beats_per_bar
+from timbrify.loops.harmony import CLASH, MEMBERS, Chord, Meter, beats_per_bar, fits
 from timbrify.loops.header import (
     FIELDS,
     HEADER_SIZE,
@@ -54,6 +54,9 @@ _DRUM_PLACES = {
 }
 _ROLL_SIGNS = {HAT: 1, SNARE: -1}
 _THRESHOLD = 0.75
+_SOFTEST_NOTE = 56
+_REPEAT_PULL = 1.6
+"""Less than the least squared distance on the helix, so it never moves a pitch that lies on its own code."""
 
 
 class Event(NamedTuple):
@@ -103,16 +106,35 @@ def decode(latent: Floats, palette: Palette) -> Arrangement:
     header, beats = decode_header(latent[0], palette), len(latent) - 1
     per_bar = beats_per_bar(header.meter)
     bars = [latent[1 + start : 1 + start + per_bar, LANES["harmony"]] for start in range(0, beats, per_bar)]
+    harmony = [chord for bar in bars for chord in _decode_chords(bar)]
     events, triplets = {}, {}
     for part in header.channels:
         lane = latent[1:, LANES[part]]
         grid = lane[:, 2 if part == "chords" else 1 :].reshape(beats * STEPS, -1)
         thirds = triplets[part] = set(np.flatnonzero(lane[:, 0] > ON / 2).tolist())
-        found = _decode_drums(grid) if part == "drums" else _decode_notes(grid, part)
+        found = _decode_drums(grid) if part == "drums" else _decode_notes(grid, part, header, harmony)
         events[part] = [event for event in found if event.step % STEPS < 3 or event.step // STEPS not in thirds]
         events[part] = events[part] or [Event(0, KICK if part == "drums" else 0, length=STEPS)]
     register = np.clip(np.round(62 + 5 * latent[1:, LANES["chords"].start + 1]), 45, 80).astype(int).tolist()
-    return Arrangement(header, [chord for bar in bars for chord in _decode_chords(bar)], register, events, triplets)
+    return Arrangement(header, harmony, register, events, triplets)
+
+
+def chord_under(event: Event, harmony: list[Chord]) -> int:
+    """The beat whose chord an event takes. A note pushed ahead of a beat and held into it takes that beat's."""
+    beat, within = divmod(event.step, STEPS)
+    ahead = STEPS - within
+    return beat + 1 if within >= 2 and event.length >= ahead + 0.9 and beat + 1 < len(harmony) else beat
+
+
+def clear_length(event: Event, degree: int, harmony: list[Chord], mode: str) -> float:
+    """How long a note on a degree of the key can last before a new chord would clash with it."""
+    own = chord_under(event, harmony)
+    for beat in range(own + 1, min(int(event.step + event.length - 1) // STEPS + 1, len(harmony))):
+        chord, first = harmony[beat], harmony[own]
+        altered = chord.accidentals[degree % 7] != first.accidentals[degree % 7]
+        if chord != first and (altered or fits(chord, mode)[degree % 7] == CLASH):
+            return STEPS * beat - event.step
+    return event.length
 
 
 def known(meter: Meter, bars: int, *, bpm: float | None = None, mode: str | None = None) -> tuple[Floats, Mask]:
@@ -194,14 +216,24 @@ def _encode_notes(events: list[Event], beats: int, part: str) -> Floats:
     return grid
 
 
-def _decode_notes(grid: Floats, part: str) -> list[Event]:
-    events = []
+def _decode_notes(grid: Floats, part: str, header: Header, harmony: list[Chord]) -> list[Event]:
+    """An unsure pitch repeats the note two bars before it. A tune's held and on-beat notes are never a clash."""
+    events: dict[int, Event] = {}
     for step in np.flatnonzero(grid[:, 0] > _THRESHOLD).tolist():
         strength, length, third = grid[step, :3].tolist()
+        event = Event(step, 0, max(_velocity(strength), _SOFTEST_NOTE), 2 * 2 ** min(max(1.5 * length, -2.5), 5))
         if part == "chords":
-            value, ornament = (min(max(round(2 * (third - 1)), 1), 6) if third > _THRESHOLD else 0), 0
-        else:
-            value = int(DEGREES[np.square(_HELIX - grid[step, 3:]).sum(1).argmin()])
-            ornament = SLIDE if third > ON / 2 else FLAT if third < -0.7 * ON else 0
-        events.append(Event(step, value, _velocity(strength), 2 * 2 ** min(max(1.5 * length, -2.5), 5), ornament))
-    return events
+            events[step] = event._replace(value=min(max(round(2 * (third - 1)), 1), 6) if third > _THRESHOLD else 0)
+            continue
+        costs = np.square(_HELIX - grid[step, 3:]).sum(1)
+        if earlier := events.get(step - 2 * STEPS * beats_per_bar(header.meter)):
+            costs[earlier.value - DEGREES[0]] -= _REPEAT_PULL
+        if part == "melody" and (event.length > 2.5 or step % STEPS == 0):
+            chord = harmony[chord_under(event, harmony)]
+            costs[np.take(fits(chord, header.mode), (DEGREES + chord.root * header.follows) % 7) == CLASH] = np.inf
+        degree = int(DEGREES[costs.argmin()])
+        if part == "melody" and not header.follows:
+            event = event._replace(length=clear_length(event, degree, harmony, header.mode))
+        ornament = SLIDE if third > ON / 2 else FLAT if third < -0.7 * ON else 0
+        events[step] = event._replace(value=degree, ornament=ornament)
+    return list(events.values())

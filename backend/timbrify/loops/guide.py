@@ -7,10 +7,10 @@ import numpy as np
 
 from timbrify.arrays import Floats
 from timbrify.errors import InputError
-from timbrify.loops.arrangement import DEGREES, FLAT, LANES, STEPS, Arrangement, Event, Mask, encode, known
+from timbrify.loops.arrangement import DEGREES, FLAT, LANES, STEPS, Arrangement, Event, Mask, chord_under, encode, known
 from timbrify.loops.harmony import BARS, MEMBERS, MODES, Chord, Key, Meter, beats_per_bar, spell
 from timbrify.loops.header import FEEL, FIELDS, ON, Header, Palette
-from timbrify.loops.performance import BEAT_NOTE, Notes, chord_under, line_key, step_beats
+from timbrify.loops.performance import BEAT_NOTE, Notes, line_key, step_beats
 from timbrify.loops.prompt import check_limits
 from timbrify.loops.take import Take
 from timbrify.score import Score

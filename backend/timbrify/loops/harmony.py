@@ -19,6 +19,8 @@ BPM_RANGE = (40.0, 240.0)
 MEMBERS = (1, 2, 3, 5, 6)
 """What a chord may hold beside its root and fifth, in steps above the root: the 9th, 3rd, 4th, 6th and 7th."""
 
+CHORD_TONE, TENSION, CLASH = range(3)
+
 Meter = tuple[int, int]
 
 
@@ -47,6 +49,11 @@ class Chord(NamedTuple):
         octave, step = divmod(degree, 7)
         return 12 * octave + MODES[mode][step] + self.accidentals[step]
 
+    @property
+    def nearest_root(self) -> int:
+        """The root as the degree nearest the tonic, from -3 to 3."""
+        return (self.root + 3) % 7 - 3
+
     def pitch_classes(self, key: Key) -> tuple[int, ...]:
         """The root, the fifth, then the other members."""
         return tuple((key.tonic + self.semitones(self.root + step, key.mode)) % 12 for step in (0, 4, *self.members))
@@ -59,6 +66,14 @@ def spell(root: int, root_semitones: int, tones: dict[int, int], mode: str) -> C
         degree = (root + step) % 7
         accidentals[degree] = (root_semitones + semitones - MODES[mode][degree] + 6) % 12 - 6
     return Chord(root, tuple(sorted(tones.keys() - {0, 4})), tuple(accidentals))
+
+
+@cache
+def fits(chord: Chord, mode: str) -> tuple[int, ...]:
+    """How each degree of the key sits on a chord. A semitone above a chord tone is a clash."""
+    tones = {chord.semitones(chord.root + step, mode) % 12 for step in (0, 4, *(chord.members or (2,)))}
+    pitches = [chord.semitones(degree, mode) % 12 for degree in range(7)]
+    return tuple(CHORD_TONE if pitch in tones else CLASH if (pitch - 1) % 12 in tones else TENSION for pitch in pitches)
 
 
 def beats_per_bar(meter: Meter) -> int:

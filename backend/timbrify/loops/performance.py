@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from timbrify.loops.arrangement import FLAT, SLIDE, SNARE, STEPS, Arrangement, Event
+from timbrify.loops.arrangement import FLAT, SLIDE, SNARE, STEPS, Arrangement, Event, chord_under
 from timbrify.loops.harmony import Chord, Key, voicing
 from timbrify.loops.header import Header
 
@@ -41,13 +41,6 @@ def step_beats(step: float, header: Header, triplets: set[int]) -> float:
     edges = (0, half * share, half, half + (1 - half) * share, 1)
     index = int(within)
     return beat + edges[index] + (within - index) * (edges[index + 1] - edges[index])
-
-
-def chord_under(event: Event, harmony: list[Chord]) -> int:
-    """The beat whose chord an event takes. A note pushed ahead of a beat and held into it takes that beat's."""
-    beat, within = divmod(event.step, STEPS)
-    ahead = STEPS - within
-    return beat + 1 if within >= 2 and event.length >= ahead + 0.9 and beat + 1 < len(harmony) else beat
 
 
 def _drums(arrangement: Arrangement, events: list[Event]) -> list[_Row]:
@@ -99,7 +92,8 @@ def _last_step(event: Event, following: Event, beat: int, arrangement: Arrangeme
     if part != "melody" or arrangement.header.follows:
         change = next((later for later in range(beat, len(harmony)) if harmony[later].root != harmony[beat].root), None)
         limit = limit if change is None else min(limit, STEPS * change)
-    legato = event.length > 0.87 * (limit - event.step) or following.ornament == SLIDE
+    enough = 0.55 if event.length > 6 and part != "melody" else 0.87  # A pad that stops short sounds like a slip.
+    legato = event.length > enough * (limit - event.step) or following.ornament == SLIDE
     return limit if legato else event.step + event.length
 
 
@@ -111,6 +105,6 @@ def line_key(event: Event, chord: Chord, key: Key, part: str, follows: bool) -> 
         pitch += chord.semitones(chord.root + event.value, key.mode) - root
         pitch += 12 * (pitch < LOWEST_BASS_ROOT - 1)
     else:
-        degree = event.value + ((chord.root + 3) % 7 - 3 if follows else 0)
+        degree = event.value + (chord.nearest_root if follows else 0)
         pitch = LOWEST_MELODY_TONIC + (key.tonic - LOWEST_MELODY_TONIC) % 12 + chord.semitones(degree, key.mode)
     return pitch - (event.ornament == FLAT)

@@ -103,3 +103,10 @@ def test_kept_parts_bring_their_notes_mix_and_seed(take):
     mixed = other.keeping(take, ["bass"])
     assert mixed.notes["bass"] is take.notes["bass"] and mixed.notes["melody"] is other.notes["melody"]
     assert (mixed.timbre_seed("bass"), mixed.timbre_seed("melody")) == (3, 8)
+
+
+def test_a_held_clash_is_read_as_a_neighbour_and_a_passing_one_is_kept(arrangement, palette):
+    sixth = {"melody": [Event(0, 5, 90, 4), Event(5, 5, 90, 1)]}
+    latent = encode(replace(arrangement, events=sixth), palette)
+    held, passing = decode(latent, palette).events["melody"]
+    assert held.value in (3, 7) and passing.value == 5

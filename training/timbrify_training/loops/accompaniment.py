@@ -1,8 +1,7 @@
 """Writes the bass and the chord part."""
 
-from timbrify.loops.arrangement import FLAT, KICK, SLIDE, STEPS, Event
+from timbrify.loops.arrangement import FLAT, KICK, SLIDE, STEPS, Event, chord_under
 from timbrify.loops.harmony import Chord
-from timbrify.loops.performance import chord_under
 from timbrify_training.loops.book import table
 from timbrify_training.loops.notation import INTERVALS, Pattern
 from timbrify_training.loops.song import PHRASE_BARS, Song

@@ -1,15 +1,12 @@
 """Writes a tune: a motif that repeats, bends to each chord, and is answered at the end of each phrase."""
 
-from functools import cache
 from math import exp, pi, sin
 
-from timbrify.loops.arrangement import FLAT, SLIDE, STEPS, Event
-from timbrify.loops.harmony import Chord
-from timbrify.loops.performance import chord_under
+from timbrify.loops.arrangement import FLAT, SLIDE, STEPS, Event, chord_under, clear_length
+from timbrify.loops.harmony import CHORD_TONE, fits
 from timbrify_training.loops.notation import Pattern
 from timbrify_training.loops.song import PHRASE_BARS, Song
 
-CHORD_TONE, TENSION, CLASH = range(3)
 _CONTOURS = (
     lambda x: 3.5 * sin(pi * x) - 1.5,  # an arch
     lambda x: 2.5 - 5 * x,  # a fall
@@ -29,14 +26,6 @@ _OUTSIDE_PENTATONIC = {
     "dorian": (1,),
     "phrygian": (5,),
 }
-
-
-@cache
-def fits(chord: Chord, mode: str) -> tuple[int, ...]:
-    """How each degree of the key sits on a chord. A semitone above a chord tone is a clash."""
-    tones = {chord.semitones(chord.root + step, mode) % 12 for step in (0, 4, *(chord.members or (2,)))}
-    pitches = [chord.semitones(degree, mode) % 12 for degree in range(7)]
-    return tuple(CHORD_TONE if pitch in tones else CLASH if (pitch - 1) % 12 in tones else TENSION for pitch in pitches)
 
 
 def write_tune(song: Song, rhythm: Pattern, centre: float) -> list[Event]:
@@ -60,7 +49,9 @@ def write_tune(song: Song, rhythm: Pattern, centre: float) -> list[Event]:
             )
             blue = ornaments[index] == FLAT and degrees[index + 1] == degree
             ornament = FLAT if blue else SLIDE * (ornaments[index] == SLIDE)
-            events.append(Event(slot.step, degree, velocity, _clear_length(song, slot, degree), ornament))
+            events.append(
+                Event(slot.step, degree, velocity, clear_length(slot, degree, song.harmony, song.mode), ornament)
+            )
     return events
 
 
@@ -146,14 +137,3 @@ def _ornament(song: Song, slots: list[Event], index: int) -> int:
         return FLAT
     joined = index > 0 and slots[index - 1].step + slots[index - 1].length == slot.step
     return SLIDE if joined and slot.length >= 4 and song.chance(song.style.blue) else 0
-
-
-def _clear_length(song: Song, slot: Event, degree: int) -> float:
-    """A held note ends where a new chord would clash with it, and leaves a breath before the next."""
-    own = chord_under(slot, song.harmony)
-    for beat in range(own + 1, min(int(slot.step + slot.length - 1) // STEPS + 1, song.beats)):
-        chord, first = song.harmony[beat], song.harmony[own]
-        altered = chord.accidentals[degree % 7] != first.accidentals[degree % 7]
-        if chord != first and (altered or fits(chord, song.mode)[degree % 7] == CLASH):
-            return STEPS * beat - slot.step
-    return slot.length

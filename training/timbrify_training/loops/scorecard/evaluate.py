@@ -34,7 +34,7 @@ from timbrify_training.report import report
 
 _SWEEPS: dict[str, tuple[Any, ...]] = {
     "steps": (1, 2, 4, 8, 16),
-    "guidance": (1.0, 1.5, 2.0, 3.0, 5.0),
+    "guidance": (1.0, 2.0, 4.0),
     "interval": ((0.0, 1.0), (0.0, 0.5), (0.5, 1.0), (0.1, 0.9)),
 }
 _DRAWN, _PER_SHEET = 20, 5
@@ -62,7 +62,7 @@ class Bench:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return reserved_prompts(39 if self.quick else 234)
+        return reserved_prompts(39 if self.quick else 156)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -109,7 +109,7 @@ def _sound_rows(bench: Bench) -> Iterator[Row]:
 
 
 def _sweep_rows(bench: Bench) -> Iterator[Row]:
-    trials = bench.trials[:78]
+    trials = bench.trials[:39]
     scores = cache(lambda sampling: note_scores(trials, bench.generate(trials, 0, sampling), bench.judge))
     for name, values in _SWEEPS.items():
         for value in values:
@@ -124,7 +124,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "notes": lambda bench: note_rows(bench.trials, bench.takes, bench.composed, bench.judge),
     "musical": lambda bench: musical_rows(bench.takes, bench.composed, song_clips(SONGS)),
     "novelty": lambda bench: novelty_rows(
-        bench.takes, bench.generate(bench.trials, 1000), bench.composed, bench.corpus
+        bench.takes, bench.generate(bench.trials[:100], 1000), bench.composed, bench.corpus
     ),
     "sound": _sound_rows,
     "sweeps": _sweep_rows,

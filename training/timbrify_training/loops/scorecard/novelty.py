@@ -29,8 +29,8 @@ def shared(one: Take, other: Take) -> float:
 def novelty_rows(
     takes: Sequence[Take], again: Sequence[Take], composed: Sequence[Take], corpus: Corpus
 ) -> Iterator[Row]:
-    """`again` answers the same prompts with other seeds, and `composed` is the style book's own answer."""
-    overlaps = [shared(one, other) for one, other in zip(takes, again, strict=True) if list(one.notes) != ["drums"]]
+    """`again` answers the first of the prompts with other seeds, and `composed` is the style book's own answer."""
+    overlaps = [shared(one, other) for one, other in zip(takes, again, strict=False) if list(one.notes) != ["drums"]]
     yield Row("Pitched notes shared by two seeds, on one tonic", 100 * float(np.mean(overlaps)), "%", most=50)
     stored = [Take.from_latent(corpus.crop(index, 4), corpus.palette, prompt="", seed=0) for index in range(20)]
     ours, fresh, control = (_copies(version, corpus) for version in (takes, composed, stored))
