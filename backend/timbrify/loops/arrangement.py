@@ -6,6 +6,7 @@ bass counts them from the chord's root, so a latent has no key of its own and a 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -216,17 +217,35 @@ def _encode_notes(events: list[Event], beats: int, part: str) -> Floats:
     return grid
 
 
+def _strengths(onsets: Floats, lengths: Floats, span: int) -> Floats:
+    """The onsets that count, and zero elsewhere.
+
+    A held chord rests on one value. So a silent `span` whose lengths speak of long notes is struck.
+    """
+    strengths = np.where(onsets > min(_THRESHOLD, max(0.6 * onsets.max(), 0.2)), onsets, 0)
+    for start in range(0, len(onsets), span):
+        rings = any(step + lengths[step] > start + span / 4 for step in np.flatnonzero(strengths[:start]))
+        if not rings and not strengths[start : start + span].any() and np.median(lengths[start : start + span]) > 4.5:
+            strengths[start] = _strength(90)
+    return strengths
+
+
 def _decode_notes(grid: Floats, part: str, header: Header, harmony: list[Chord]) -> list[Event]:
     """An unsure pitch repeats the note two bars before it. A tune's held and on-beat notes are never a clash."""
     events: dict[int, Event] = {}
-    for step in np.flatnonzero(grid[:, 0] > _THRESHOLD).tolist():
-        strength, length, third = grid[step, :3].tolist()
-        event = Event(step, 0, max(_velocity(strength), _SOFTEST_NOTE), 2 * 2 ** min(max(1.5 * length, -2.5), 5))
+    bar_steps = STEPS * beats_per_bar(header.meter)
+    lengths = 2 * 2 ** np.clip(1.5 * grid[:, 1], -2.5, 5)
+    strengths = _strengths(grid[:, 0], lengths, bar_steps if part != "melody" else len(grid))
+    for step, following in pairwise([*np.flatnonzero(strengths).tolist(), len(grid)]):
+        third = float(grid[step, 2])
+        event = Event(
+            step, 0, max(_velocity(strengths[step]), _SOFTEST_NOTE), float(np.median(lengths[step:following]))
+        )
         if part == "chords":
             events[step] = event._replace(value=min(max(round(2 * (third - 1)), 1), 6) if third > _THRESHOLD else 0)
             continue
-        costs = np.square(_HELIX - grid[step, 3:]).sum(1)
-        if earlier := events.get(step - 2 * STEPS * beats_per_bar(header.meter)):
+        costs = np.square(_HELIX - grid[step : min(following, step + 2), 3:].mean(0)).sum(1)
+        if earlier := events.get(step - 2 * bar_steps):
             costs[earlier.value - DEGREES[0]] -= _REPEAT_PULL
         if part == "melody" and (event.length > 2.5 or step % STEPS == 0):
             chord = harmony[chord_under(event, harmony)]

@@ -106,6 +106,8 @@ FIELDS = lay_out(_SIZES)
 HEADER_SIZE = sum(_SIZES.values())
 _CHOICES: dict[str, tuple[Any, ...]] = {"mode": tuple(MODES), "meter": METERS}
 _BPM_CODE_PER_OCTAVE = 4.0
+_MODE_DOUBTS = np.array([0.0 if mode in ("major", "minor") else 0.6 * ON for mode in MODES])
+"""The rarer modes need a clear vote."""
 
 
 def encode_field(name: str, value: Any) -> Floats:
@@ -138,7 +140,8 @@ def decode_header(token: Floats, palette: Palette) -> Header:
         strip, timbre = np.split(token[FIELDS[part]][1:], [len(STRIP)])
         dials = {dial.name: dial.decode(code) for dial, code in zip(STRIP, strip, strict=True)}
         channels[part] = Channel(palette.nearest(part, timbre), **dials)
-    settings: dict[str, Any] = {name: choices[token[FIELDS[name]].argmax()] for name, choices in _CHOICES.items()}
+    settings: dict[str, Any] = {"meter": METERS[token[FIELDS["meter"]].argmax()]}
+    settings["mode"] = list(MODES)[(token[FIELDS["mode"]] - _MODE_DOUBTS).argmax()]
     settings |= {dial.name: dial.decode(first[dial.name]) for dial in FEEL}
     settings |= {name: first[name] > ON / 2 for name in SWITCHES}
     bpm = np.clip(np.round(112 * np.exp2(first["bpm"] / _BPM_CODE_PER_OCTAVE)), *BPM_RANGE)

@@ -110,3 +110,9 @@ def test_a_held_clash_is_read_as_a_neighbour_and_a_passing_one_is_kept(arrangeme
     latent = encode(replace(arrangement, events=sixth), palette)
     held, passing = decode(latent, palette).events["melody"]
     assert held.value in (3, 7) and passing.value == 5
+
+
+def test_a_held_chord_survives_the_loss_of_its_onset(arrangement, palette):
+    latent = encode(replace(arrangement, events={"chords": [Event(0, 0, 90, 8)]}), palette)
+    latent[1, LANES["chords"].start + 2] = 0
+    assert decode(latent, palette).events["chords"] == [Event(0, 0, 90, pytest.approx(8))]
