@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from timbrify.loops.generator import LoopModel
 from timbrify.loops.header import FIELDS
 from timbrify.loops.network import text_features
 from timbrify.text_encoder import text_encoder
+from timbrify_training.loops import ablations
 from timbrify_training.loops.caption_states import CaptionStates
 from timbrify_training.loops.corpus import Corpus, build_corpus
 from timbrify_training.loops.objective import Batches, draw_known
@@ -32,6 +34,11 @@ def corpus_path(tmp_path_factory):
     return path
 
 
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr("timbrify_training.loops.objective.VALIDATION_BATCHES", 4)
+
+
 def test_a_run_learns_and_leaves_a_model_folder(corpus_path, tmp_path):
     train_loops(corpus_path, tmp_path, PLAN)
     objective = build_objective(Corpus.load(corpus_path), corpus_path.parent, PLAN)
@@ -40,6 +47,18 @@ def test_a_run_learns_and_leaves_a_model_folder(corpus_path, tmp_path):
     objective.network = model.network
     assert validate(objective)["loss"] < 0.9 * untrained["loss"]
     assert model.generate("techno", bars=2).beats in (6, 8)
+
+
+def test_each_ablation_changes_the_plan_and_gets_a_row(corpus_path, tmp_path, monkeypatch):
+    plans = ablations.plans(3)
+    assert len(set(plans.values())) == len(plans)
+    few = {name: replace(plans[name], batches=Batches(60)) for name in ("Baseline", "Retrained without the branches")}
+    monkeypatch.setattr(ablations, "plans", lambda steps: few)
+    monkeypatch.setattr(ablations, "StyleJudge", lambda corpus: lambda takes: ["techno"] * len(takes))
+    ablations.ablate(corpus_path, tmp_path, steps=3, prompts=1)
+    rows = json.loads((tmp_path / "ablations.json").read_text())["rows"]
+    assert rows["Retrained without the branches"]["parameters"] < rows["Baseline"]["parameters"]
+    assert len({rows[name]["loss"] for name in ("Baseline", "All snapshots", "Lyric branch zeroed")}) == 3
 
 
 def test_cached_states_are_the_encoders_own(tmp_path):

@@ -124,11 +124,12 @@ def loop_ablations(
     corpus: Annotated[Path, typer.Argument(help="The file that loop-corpus wrote; 6,000 loops are enough.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the runs and ablations.json.")],
     steps: Annotated[int, typer.Option(min=1, help="For each of the twelve runs.")] = 1200,
+    prompts: Annotated[int, typer.Option(min=1, help="How many loops to score for each row.")] = 78,
 ) -> None:
     """Repeat the text-to-music paper's ablations on a small loop model."""
     from timbrify_training.loops.ablations import ablate
 
-    ablate(corpus, out, steps)
+    ablate(corpus, out, steps, prompts)
 
 
 def main() -> None:

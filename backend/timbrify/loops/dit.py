@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timbrify.diffusion import layers
-from timbrify.diffusion.layers import KeysValues, Shape
+from timbrify.diffusion.layers import KeysValues, Rotation, Shape
 
 Branch = Literal["lyric", "timbre"]
 
@@ -36,9 +36,10 @@ class Config:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {name: Shape(**fields[name]) for name in ("shape", "encoder_shape")})
+        shapes: dict[str, Any] = {name: Shape(**fields[name]) for name in ("shape", "encoder_shape")}
+        return cls(**fields | shapes)
 
-    def positions(self, x: Tensor, head_size: int) -> tuple[layers.Rotation, tuple[Tensor | None, None]]:
+    def positions(self, x: Tensor, head_size: int) -> tuple[Rotation, tuple[Tensor | None, None]]:
         """RoPE for tokens `x`, and the attention masks of the even and the odd layers."""
         rope = layers.rotation(x.shape[1], head_size, self.rope_theta, x.device)
         return rope, (layers.window_mask(x.shape[1], self.window, x.device), None)

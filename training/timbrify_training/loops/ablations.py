@@ -26,7 +26,6 @@ REPORT_VERSION = 1
 _SHAPE = Shape(width=64, mlp_width=128, heads=4, kv_heads=2, head_size=16)
 SMALL = replace(SHIPPED, shape=_SHAPE, encoder_shape=_SHAPE, layers=2, text_width=64)
 BASELINE = "Baseline"
-_PROMPTS = 78
 _SCORES = ("style", "parts", "instruments")
 
 Figures = dict[str, float]
@@ -52,10 +51,10 @@ def plans(steps: int) -> dict[str, Plan]:
     }
 
 
-def ablate(corpus_path: Path, out: Path, steps: int) -> None:
+def ablate(corpus_path: Path, out: Path, steps: int, prompts: int) -> None:
     """Train what `out` does not hold yet, then print the table and write it to `ablations.json`."""
     corpus = Corpus.load(corpus_path)
-    trials, judge = reserved_prompts(_PROMPTS), StyleJudge(corpus)
+    trials, judge = reserved_prompts(prompts), StyleJudge(corpus)
 
     def measure(objective: LoopObjective, zeroed: Collection[Branch] = ()) -> Figures:
         objective.zeroed = zeroed
@@ -83,7 +82,9 @@ def ablate(corpus_path: Path, out: Path, steps: int) -> None:
 
     found = dict(sorted(rows(), key=lambda row: row[0] != BASELINE))
     with whole_file(out / "ablations.json") as partial:
-        partial.write_text(json.dumps({"version": REPORT_VERSION, "steps": steps, "rows": found}, indent=1))
+        partial.write_text(
+            json.dumps({"version": REPORT_VERSION, "steps": steps, "prompts": prompts, "rows": found}, indent=1)
+        )
     _print(found)
 
 

@@ -33,9 +33,9 @@ SHIPPED = Config(
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that decides a run. The defaults made the shipped model."""
+    """Everything that decides a run. The defaults are the shipped model's size and about its length."""
 
-    steps: int = 10_000
+    steps: int = 6500
     network: Config = SHIPPED
     recipe: Recipe = field(default_factory=Recipe)
     batches: Batches = field(default_factory=Batches)
