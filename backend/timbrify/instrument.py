@@ -88,7 +88,7 @@ _MOMENTS = (
 
 
 def _even_gain(note: Floats, key: int, kit: bool) -> float:
-    """The gain that makes every key of every timbre equally loud at its loudest moment. Drums keep their balance."""
+    """The gain that makes every key of every timbre equally loud. Drums keep their balance."""
     power = layout.power_of(layout.frames(note)[:, layout.LEVELS]) * layout.COLUMN_COUNTS
     if kit:
         return _KIT_GAIN * float(np.clip(note[STATIC["drum_gain"]][0], 0.3, 1.05) ** 5 / np.sqrt(power.sum(1).max()))
@@ -98,6 +98,9 @@ def _even_gain(note: Floats, key: int, kit: bool) -> float:
     sides = np.interp(np.log(hz), np.log(layout.WIDTH_HZ), note[STATIC["width"]].clip(0, 1.05)) ** 4 * (hz > 120)
     weighted = power @ (weights * (1 + sides) * (hz > 18) * (hz < 20000))
     tremolo = np.i0(note[STATIC["tremolo"]][0].clip(0) ** 2 * np.log(10))
+    # Short notes are heard at the loudest moment and long ones at the meter's gated mean, so aim between the two.
+    moments = _MOMENTS @ weighted
+    gated = moments[moments >= 0.1 * moments.mean()].mean()
     # A very short sound would need a huge peak to move a meter as far.
-    loudest = max((_MOMENTS @ weighted).max() * tremolo, 0.08 * weighted.max(), 1e-6)
+    loudest = max(np.sqrt(moments.max() * gated) * tremolo, 0.05 * weighted.max(), 1e-6)
     return float(np.sqrt(10 ** ((_NOTE_LUFS + 0.691) / 10) / loudest))

@@ -129,7 +129,9 @@ def _levels(
     quick as one period, says how much there is. That keeps attacks sharp even on low notes.
     """
     drum = tremolo is None
-    starts_s, ends_s = spans(FRAME_TIMES_S, 0.002 if drum else max(1 / fundamental_hz, 0.002), bands.duration_s)
+    # Where the audio is cut off, the bands ring with a noise that the note does not have.
+    clean_s = max(bands.duration_s - 0.08, 0.7 * bands.duration_s)
+    starts_s, ends_s = spans(FRAME_TIMES_S, 0.002 if drum else max(1 / fundamental_hz, 0.002), clean_s)
     hz, tonal, noisy = spectra.split(signal, 0.07 if drum else max(16 / fundamental_hz, 0.046), starts_s, ends_s)
 
     centres = [150.0 if drum else min(fundamental_hz, 250)]

@@ -12,8 +12,8 @@ from timbrify.codec.bands import Bands, Phasors, span_means
 from timbrify.codec.tuning import TRACK_RATE, harmonic_corners, track_edges
 
 _KNOTS_S = np.array([0.0, 0.1, 0.25, 0.5, 1.0, 1.9, 3.0])
-_FADING_KNOTS_S = np.array([0.0, 0.1, 0.18, 0.28, 0.41, 0.59, 0.83, 1.15, 1.5, 1.85, 2.2, 2.6, 3.0])
-"""A struck sound's slow beats are the same at every strike, so they are left to the frames."""
+_FADING_KNOTS_S = np.array([0.0, 0.1, 0.15, 0.21, 0.3, 0.41, 0.59, 0.83, 1.15, 1.5, 1.85, 2.2, 2.6, 3.0])
+"""For a partial that dies away. A closing filter, or a string's slow beats, are the same at every strike."""
 _SETTLED_S = 0.1
 _PADDED = 4096
 _RATES_HZ = fft.rfftfreq(_PADDED, 1 / TRACK_RATE)
@@ -130,6 +130,14 @@ def _scatter(amplitudes: Floats, cycles: Floats, ratios: Floats) -> float:
     return float(candidates[np.argmin(abs(crests[1:] - crests[0]) + abs(buzzes[1:] - buzzes[0]) / 2 + candidates / 12)])
 
 
+def _variance(moves_db: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each row's weighted power around its mean, as a share of that mean, and the variance of that."""
+    relative = 10 ** (np.minimum(moves_db, 10) / 10)
+    relative = (relative / (relative @ weights / weights.sum())[:, None] - 1) * np.sqrt(weights)
+    # The covariance one step apart leaves out the noise around each harmonic, which has its own bands.
+    return relative, np.clip((relative[:, 1:] * relative[:, :-1]).sum(1) / weights.sum(), 0, 1)
+
+
 def find_beating(power: Floats, fundamental_hz: float, vibrato: Vibrato, tremolo: Tremolo) -> Beating:
     """Sway is what each harmonic does in step with the vibrato; beating is the rest, less the tremolo."""
     weights = presence(power.sum(0))
@@ -137,8 +145,11 @@ def find_beating(power: Floats, fundamental_hz: float, vibrato: Vibrato, tremolo
     if weights.sum() < 0.1 * TRACK_RATE:
         return Beating(np.zeros(2), layout.DETUNE_CENTS, 0)
     audible = np.maximum(power, 1e-5 * power.sum(0) + 1e-30)
-    fading = power[:, -TRACK_RATE // 2 :].sum(0).mean() < 0.1 * power[:, : TRACK_RATE // 2].sum(0).mean()
-    moves_db = _detrended(10 * np.log10(audible), weights, _FADING_KNOTS_S if fading else _KNOTS_S)
+    levels_db = 10 * np.log10(audible)
+    fading = power[:, -TRACK_RATE // 2 :].mean(1) < 0.15 * power[:, : TRACK_RATE // 2].mean(1)
+    moves_db = np.where(
+        fading[:, None], _detrended(levels_db, weights, _FADING_KNOTS_S), _detrended(levels_db, weights)
+    )
     strength = (power @ weights / (power @ weights).max()) ** 0.3
     strength *= strength > 0.05
     sides = np.array([ratios < 4, ratios >= 4]) * strength + 1e-9 * strength
@@ -150,10 +161,9 @@ def find_beating(power: Floats, fundamental_hz: float, vibrato: Vibrato, tremolo
     moves_db -= (sways_db[:, None] * swing).real
     sway_db = float(np.sqrt(np.average(np.abs(sways_db) ** 2, weights=strength**2)))
 
-    relative = 10 ** (np.minimum(moves_db, 10) / 10)
-    relative = (relative / (relative @ weights / weights.sum())[:, None] - 1) * np.sqrt(weights)
-    # The covariance one step apart leaves out the noise around each harmonic, which has its own bands.
-    variance = np.clip((relative[:, 1:] * relative[:, :-1]).sum(1) / weights.sum(), 0, 1)
+    relative, variance = _variance(moves_db, weights)
+    # Beating goes on to the end of the note. A resonance that sweeps past early does not.
+    variance = np.minimum(variance, 1.5 * _variance(moves_db, weights * (weights.cumsum() > 0.35 * weights.sum()))[1])
     below = (np.abs(fft.rfft(relative, 1024)) ** 2).cumsum(1)
     beats_hz = (1 + (below < below[:, -1:] / 2).sum(1)) * TRACK_RATE / 1024
     cents = 1731 * beats_hz / (ratios * fundamental_hz)

@@ -24,6 +24,8 @@ _VARIANCES = 1 - (_SHARES**2).sum(1)
 _FASTEST_BEAT_HZ = 70
 _SOLID_HZ = (70, 160)
 """Under the first frequency nothing beats or is wide, so that a bass is steady and holds in mono."""
+_LOW_NOTE_HZ = (130, 200)
+"""A note under the first frequency loses less than 1 dB in mono, and is alike at every strike."""
 _NEVER_S = 1e9
 _DEAD_ZONE = 0.12
 """Offsets, depths and widths under this are a model's error around zero."""
@@ -38,8 +40,9 @@ def _decay_per_s(power: Floats, unison: float) -> float:
     """How fast the level goes on falling after the last frame. Slow beating in a held sound is not a decay."""
     if power[-1] < 1e-7:
         return 2
-    db_per_s = -np.polyfit(layout.FRAME_TIMES_S[-5:], 10 * np.log10(power[-5:] + 1e-12), 1)[0]
-    steady_db_per_s = (1 + 3 * unison) * np.clip(power[-1] / power.max() / 0.03, 0.1, 1)
+    levels_db = 10 * np.log10(power + 1e-12)
+    db_per_s = min(-np.polyfit(layout.FRAME_TIMES_S[-count:], levels_db[-count:], 1)[0] for count in (5, 10))
+    steady_db_per_s = (1 + 3 * unison) * np.clip(power[-5:].mean() / power.max() / 0.05, 0.1, 1)
     return db_per_s * np.log(10) / 100 if db_per_s > steady_db_per_s else 0
 
 
@@ -74,8 +77,10 @@ class Tone:
         even = 1 - np.clip(value("hollow"), 0, 1)
         grouped = np.where(nominal % 2, 1, even) * np.sqrt(2 / (1 + even**2))
 
+        widest = 1.1 if self.drum else np.interp(fundamental_hz, _LOW_NOTE_HZ, (0.45, 1.1))
+
         def sides(at_hz: Floats) -> Floats:
-            width = np.interp(np.log(at_hz), np.log(layout.WIDTH_HZ), depth("width").clip(max=1.1))
+            width = np.interp(np.log(at_hz), np.log(layout.WIDTH_HZ), depth("width").clip(max=widest))
             return width * np.interp(at_hz, _SOLID_HZ, [0, 1])
 
         def tremolos(at_ratios: Floats) -> Floats:
@@ -93,7 +98,7 @@ class Tone:
         self.partials[kernel.SWAY] = _SWAYS[: len(ratios)] * min(float(depth("sway")[0]), 1) * np.log(10) / 10
         self.partials[kernel.WEIGHTS : kernel.BEATS] = np.sqrt(shares)
         self.partials[kernel.BEATS :] = np.tanh(detunes * hz / _FASTEST_BEAT_HZ) * _FASTEST_BEAT_HZ / fundamental_hz
-        self.looseness = float(np.interp(fundamental_hz, (130, 200), (0, 1)))
+        self.looseness = float(np.interp(fundamental_hz, _LOW_NOTE_HZ, (0, 1)))
         """How much two strikes may differ: low notes start their beating from the same place each time."""
 
         self.state = state = np.zeros(1, kernel.STATE)

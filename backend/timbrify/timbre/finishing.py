@@ -1,10 +1,14 @@
-"""Hold generated notes to what the codec's analysis guarantees of real ones, and keep an instrument in tune."""
+"""Hold generated notes to what analysis guarantees of real ones, and make a bank one instrument, in tune."""
 
 import numpy as np
 
 from timbrify.arrays import Floats
 from timbrify.codec import layout
 from timbrify.codec.layout import STATIC
+
+_SHARED = ("tremolo", "tremolo_rate", "vibrato", "vibrato_rate", "vibrato_delay", "sway", "unison", "width")
+_LEAST_DEPTH = 0.2
+"""Two cents of vibrato, or 0.4 dB of tremolo."""
 
 
 def _within_range(notes: Floats) -> Floats:
@@ -23,8 +27,14 @@ def finished_kit(notes: Floats) -> Floats:
     return _within_range(notes)
 
 
-def finished_bank(notes: Floats) -> Floats:
-    """Notes (keys, velocities, NOTE_SIZE), changed in place."""
+def finished_bank(notes: Floats, example: Floats | None) -> Floats:
+    """Notes (keys, velocities, NOTE_SIZE), changed in place. Every key moves as a clearly heard `example` does."""
+    for name in _SHARED:
+        values = notes[..., STATIC[name]]
+        values[:] = values.mean((0, 1)) if example is None else example[STATIC[name]]
+    for name in ("vibrato", "tremolo"):
+        notes[..., STATIC[name]] *= notes[..., STATIC[name]] > _LEAST_DEPTH
+    notes[..., STATIC["sway"]] *= notes[..., STATIC["vibrato"]] > 0
     offsets, pan = notes[..., STATIC["offsets"]], notes[..., STATIC["pan"]]
     offsets *= (offsets**2 > layout.LEAST_OFFSETS) & (layout.SLOT_RATIOS != 1)
     pan -= pan.mean()

@@ -35,10 +35,11 @@ VELOCITIES = (36, 84, 124)
 DRUM_KEYS = tuple(range(35, 82))
 DRUM_VELOCITIES = (100,)
 _EXAMPLE_VELOCITY = 100
+_CLEAR_FRAMES = 21
 _GLIDE_S = 0.07
 _SHIFT = 2.0
-_FAR = 0.4
-"""A prompt whose sentence embedding is less like every known name than this is far from them."""
+_FAR = 0.96
+"""A prompt is far from the known names when its best cosines, as a sentence and as a timbre, sum to less."""
 
 
 class InstrumentModel(nn.Module):
@@ -85,7 +86,8 @@ class InstrumentModel(nn.Module):
         weights, steps = torch.tensor(shares, device=self.device), STEPS if steps is None else steps
         timbre = F.normalize(weights @ timbres, dim=0)
         habits = self.space.habits(timbre[None])
-        far = (sentences @ self.name_sentences.T).amax(1).min() < _FAR
+        likeness = (sentences @ self.name_sentences.T).amax(1) + (timbres @ self.name_timbres.T).amax(1)
+        far = likeness.min() < _FAR
         nearest = self.names[int((self.name_timbres @ timbre).argmax())] if far else None
         if bool(habits.kit > 0) if kit is None else kit:
             kits = [self._sample(part, DRUM_KEYS, DRUM_VELOCITIES, None, seed, steps // 2, True) for part in timbres]
@@ -132,7 +134,9 @@ class InstrumentModel(nn.Module):
         own = int(example.keys)
         keys = tuple(sorted({own, *(key for key in KEYS if abs(key - own) > 2)}))
         notes = self._sample(timbre, keys, VELOCITIES, example, seed, steps // 8)
-        return Instrument(finished_bank(notes.cpu().numpy()), keys, VELOCITIES, seed=seed)
+        clear = not example.rough and example.heard_frames > _CLEAR_FRAMES
+        bank = finished_bank(notes.cpu().numpy(), example.notes[0].cpu().numpy() if clear else None)
+        return Instrument(bank, keys, VELOCITIES, seed=seed)
 
     def _sample(
         self,

@@ -1,6 +1,7 @@
 """Pick the clearest note out of an example, which may be a note, a phrase or a chord, and analyse it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import soxr
@@ -39,14 +40,19 @@ def hear(audio: Audio, sample_rate: int) -> Heard:
     mono = audio.mean(0)
     level_db = _level_db(mono, 0.025)
     sounding = np.flatnonzero(level_db > _quiet_db(level_db))
-    starts = _onsets(mono, int(sounding[0]), int(sounding[-1]))
+    starts = _new_notes(mono, level_db, _onsets(mono, int(sounding[0]), int(sounding[-1])), int(sounding[-1]))
     ends = np.append(starts[1:], sounding[-1] + 1)
+    if len(starts) > 1:
+        # A phrase's last note runs on into the room. It counts as long as the others, unless it holds its level.
+        ending_db = level_db[starts[-1] :]
+        holds = np.flatnonzero(ending_db > ending_db.max() - 6)[-1]
+        ends[-1] = min(ends[-1], starts[-1] + max(holds, int(np.median(np.diff(starts)))))
     tops_db = np.array([level_db[start:end].max() for start, end in zip(starts, ends, strict=True)])
     clear_db = np.append(40, tops_db[1:] - level_db[starts[1:] - 6]).clip(0, 40)
     chosen = int(np.argmax(8 * np.log2(np.minimum((ends - starts) * _HOP_S, 1.5)) + 0.35 * clear_db + 0.5 * tops_db))
     start, hops = _first_sample(mono, int(starts[chosen]), chosen == 0), int(ends[chosen] - starts[chosen])
-    last = chosen == len(starts) - 1
-    envelope_db = level_db[starts[chosen] : ends[chosen] - (0 if last else 4)]
+    alone = len(starts) == 1
+    envelope_db = level_db[starts[chosen] : ends[chosen] - (0 if alone else 4)]
 
     loud = start + _HOP * min(max(int(np.argmax(envelope_db > envelope_db.max() - 6)), 4), hops // 3)
     power = power_spectrum(mono[loud : min(loud + ANALYSIS_RATE * 2 // 3, start + max(hops - 4, 12) * _HOP)])
@@ -57,7 +63,7 @@ def hear(audio: Audio, sample_rate: int) -> Heard:
     key = 69 + 12 * np.log2(fundamental_hz / 440)
 
     let_go = _note_off(envelope_db)
-    faded = last and let_go is None and envelope_db[-8:].max() < envelope_db.max() - 35
+    faded = alone and let_go is None and envelope_db[-8:].max() < envelope_db.max() - 35
     held_s = layout.HOLD_S if faded else np.clip((let_go or len(envelope_db)) * _HOP_S, _SHORTEST_S, layout.HOLD_S)
     held = np.zeros((2, int(held_s * ANALYSIS_RATE)), np.float32)
     piece = audio[:, start : start + min(held.shape[1], hops * _HOP)]
@@ -70,8 +76,8 @@ def hear(audio: Audio, sample_rate: int) -> Heard:
         note[STATIC["damping"]] = np.tile(_damping(envelope_db[let_go:]), 2)
     note[STATIC["pan"]] = 0
     frames = int(np.searchsorted(layout.FRAME_TIMES_S, held_s))
-    rough = bool(others_hz) or len(starts) > 1
-    return Heard(note, int(np.clip(round(key), 12, 115)), frames, let_go is not None and not rough, rough)
+    rough = bool(others_hz) or not alone
+    return Heard(note, int(np.clip(round(key), 12, 115)), frames, let_go is not None and alone, rough)
 
 
 def _prepared(audio: Audio, sample_rate: int) -> Audio:
@@ -119,6 +125,24 @@ def _onsets(mono: Floats, first: int, last: int) -> Floats:
         if hop - settled > 16 and hop - starts[-1] > _SHORTEST_S / _HOP_S and hop < last - 10:
             starts.append(int(hop))
         settled = max(settled, hop)
+    return np.array(starts)
+
+
+def _new_notes(mono: Floats, level_db: Floats, onsets: Floats, last: int) -> Floats:
+    """The onsets that bring another pitch, or strike again. A swell, a scoop or a vibrato that sets in does neither."""
+    edges = [*onsets, last + 1]
+    pitches = [
+        12 * np.log2(find_pitches(power_spectrum(mono[start * _HOP : min(end, start + 100) * _HOP])))
+        for start, end in pairwise(edges)
+    ]
+    starts = [onsets[0]]
+    for index, start in enumerate(onsets[1:], 1):
+        moved = np.abs((pitches[index][:, None] - pitches[index - 1] + 6) % 12 - 6).min(1).max() > 0.7
+        dip_db, before_db = level_db[start - 10 : start].min(), level_db[starts[-1] : start].max()
+        top_db = level_db[start : start + 14].max()
+        swelling = start - onsets[0] < 80 and len(starts) == 1 and dip_db > before_db - 6 and top_db > before_db + 1
+        if (moved and not swelling) or min(before_db, top_db) > dip_db + 4:
+            starts.append(start)
     return np.array(starts)
 
 

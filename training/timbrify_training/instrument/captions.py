@@ -11,7 +11,8 @@ import numpy as np
 
 from timbrify_training.instrument.qualities import Qualities
 from timbrify_training.instrument.sources.source import Source
-from timbrify_training.instrument.wordings import MONO_WORDINGS, OPPOSITES, POLES, Pole, choices, worded
+from timbrify_training.instrument.thesaurus import rarer
+from timbrify_training.instrument.wordings import MONO_WORDINGS, OPPOSITES, POLES, choices, worded
 
 T = TypeVar("T")
 
@@ -19,6 +20,7 @@ SAYS_MONO = re.compile(r"\b(mono|glid|sliding|slides|legato|portamento)", re.IGN
 _OPPOSITE = {one: other for pair in OPPOSITES for one, other in (pair, pair[::-1])}
 _MENTIONS = (0.22, 0.33, 0.26, 0.13, 0.06)
 """How often a caption has 0, 1, 2, 3 and 4 qualities or traits."""
+_RARER_SHARE = 0.5
 _SMALLEST_KIND = 12
 _AUDIBLE_RATIO = {"brightness_hz": 1.3, "attack_s": 3.0, "decay_s": 1.7, "release_s": 1.8, "vibrato_cents": 3.0}
 _AUDIBLE_DB = 9.0
@@ -92,9 +94,12 @@ def _implied(words: str) -> frozenset[str]:
     )
 
 
-def _pole_wordings(pole: Pole, value: float, held_out_wording: bool) -> list[str]:
+def _pole_wordings(name: str, value: float, held_out_wording: bool, rng: np.random.Generator) -> list[str]:
+    pole = POLES[name]
     if held_out_wording:
         return choices(pole.reserved)
+    if rng.random() < _RARER_SHARE:
+        return _pick(rarer(name), rng)
     return choices(pole.wordings) + (choices(pole.very) if pole.sign * value > pole.sign * pole.limits[2] else [])
 
 
@@ -141,7 +146,7 @@ def caption(
     if qualities:
         values = _values(source, qualities)
         options += [
-            (_pole_wordings(POLES[pole], values[POLES[pole].quality], held_out_wording), weight)
+            (_pole_wordings(pole, values[POLES[pole].quality], held_out_wording, rng), weight)
             for pole, weight in true.items()
         ]
     said = [_pick(choices(MONO_WORDINGS), rng)] if source.mono and not SAYS_MONO.search(name) else []

@@ -16,6 +16,7 @@ from timbrify_training.trainer import Objective
 
 _LONGEST = 32
 _TEMPERATURE = 0.07
+_BLUR = 0.45
 
 
 class Captions:
@@ -35,7 +36,7 @@ class Captions:
         rng, numbers = np.random.default_rng(0), dict[str, int]()
         pairs = list(zip(corpus.sources, corpus.qualities, strict=True))
         norms = Norms.of((source, qualities) for source, qualities in pairs if qualities)
-        counts = [8 if source.name.startswith("patch/") else 24 if source.kit else 48 for source in corpus.sources]
+        counts = [10 if source.name.startswith("patch/") else 24 if source.kit else 44 for source in corpus.sources]
         choices = torch.zeros(len(pairs), max(counts), dtype=torch.int64)
         for row, (pair, count) in enumerate(zip(pairs, counts, strict=True)):
             for column in range(count):
@@ -62,6 +63,14 @@ class Captions:
         return Tokens(self._states[rows].float(), text_encoder().word_embeddings(self._ids[rows]), mask)
 
 
+def _blurred(vectors: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
+    """Each token moved part of the way to another of the batch, as an unknown synonym lies off a known word."""
+    real, blurred = vectors[mask], vectors.clone()
+    shares = _BLUR * torch.rand(len(real), 1, generator=generator)
+    blurred[mask] = real.lerp(real[torch.randperm(len(real), generator=generator)], shares)
+    return blurred
+
+
 class Contrastive(Objective):
     """CLAP's loss. Small heads also read off how a sound is played and its measured qualities, which keeps in the
     embedding the degrees that telling sounds apart does not need."""
@@ -80,18 +89,20 @@ class Contrastive(Objective):
         self.quality_head = nn.Linear(TIMBRE_WIDTH, measured.shape[1])
 
     def forward(self, step: int, generator: torch.Generator) -> dict[str, Tensor]:
-        return self._losses(self.notes, self.batch_size, generator)
+        return self._losses(self.notes, generator)
 
     def validate(self, generator: torch.Generator) -> dict[str, float]:
-        count = min(self.batch_size, int((self.held_out.chances > 0).sum()))
-        return {name: float(value) for name, value in self._losses(self.held_out, count, generator).items()}
+        return {name: float(value) for name, value in self._losses(self.held_out, generator).items()}
 
-    def _losses(self, notes: Notes, count: int, generator: torch.Generator) -> dict[str, Tensor]:
+    def _losses(self, notes: Notes, generator: torch.Generator) -> dict[str, Tensor]:
+        count = min(self.batch_size, int((notes.chances > 0).sum()))
         sources = notes.draw_sources(count, generator, replacement=False)
         found = torch.rand(count, generator=generator) < 0.3
         examples = as_found(notes.draw(sources, generator, home=0.3), found, generator)
         device = self.quality_head.weight.device
         tokens = self.captions.tokens(self.captions.draw(sources, generator))
+        if self.training:
+            tokens = Tokens(*(_blurred(part, tokens.mask, generator) for part in tokens[:2]), tokens.mask)
         text = self.space.embed_text(Tokens(*(part.to(device) for part in tokens)))
         audio = self.space.embed_audio(examples.to(device))
         logits, pairs = text @ audio.T / _TEMPERATURE, torch.arange(count, device=device)

@@ -16,6 +16,8 @@ _COUNTS = torch.tensor(layout.COLUMN_COUNTS, dtype=torch.float32)
 _MOVEMENT = ("unison", "tremolo", "tremolo_rate", "vibrato", "vibrato_rate", "vibrato_delay", "sway")
 _SHARES = {"recorded": 0.28, "patch": 0.52, "recorded kit": 0.09, "generated kit": 0.11}
 """Of the draws. The recordings are few, and are what people ask for most."""
+_RARE_WEIGHT = 1.8
+"""For sounds with a vibrato or a long swell, which few sources have."""
 
 
 class Notes:
@@ -30,7 +32,9 @@ class Notes:
         generated = np.array([source.name.startswith(("patch/", "kit/")) for source in corpus.sources])
         kinds = (generated + 2 * self.kits.numpy())[:, None] == np.arange(4)
         kinds &= (corpus.trained_on == training)[:, None]
-        self.chances = torch.from_numpy(kinds @ (np.array(list(_SHARES.values())) / kinds.sum(0).clip(1)))
+        rare = np.array([q is not None and (q.vibrato_cents > 11 or q.attack_s > 0.5) for q in corpus.qualities])
+        weights = kinds * np.where(rare, _RARE_WEIGHT, 1.0)[:, None]
+        self.chances = torch.from_numpy(weights @ (np.array(list(_SHARES.values())) / weights.sum(0).clip(1)))
 
     def draw_sources(self, count: int, generator: torch.Generator, replacement: bool = True) -> Tensor:
         return torch.multinomial(self.chances, count, replacement, generator=generator)
@@ -101,5 +105,5 @@ def as_found(examples: Examples, chosen: Tensor, generator: torch.Generator) -> 
     for name in ("unison", "width"):
         spoilt[:, STATIC[name]] = spoilt[:, STATIC[name]].maximum(0.75 * room.sqrt())
     notes[rough] = spoilt
-    heard_release = examples.heard_release & ~(chosen & (rough | (release < 0.5)))
+    heard_release = examples.heard_release & ~(chosen & (release < 0.5))
     return Examples(notes, examples.keys, examples.velocities, heard_frames, heard_release, rough)

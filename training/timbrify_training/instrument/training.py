@@ -1,6 +1,5 @@
 """From the corpus to the instrument model's weights file."""
 
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,7 +18,13 @@ _SPACE_STEPS = 1500
 
 
 def train_instrument(
-    corpus: Corpus, run: Path, steps: int, *, adversary: float = 0.001, start_from: Path | None = None
+    corpus: Corpus,
+    run: Path,
+    steps: int,
+    *,
+    config: Config | None = None,
+    adversary: float = 0.001,
+    start_from: Path | None = None,
 ) -> None:
     """Train the timbre space and then the DiT in `run`, or resume there. `start_from` is a model to go on from."""
     run.mkdir(parents=True, exist_ok=True)
@@ -27,7 +32,7 @@ def train_instrument(
     earlier = InstrumentModel.load(start_from) if start_from else None
     torch.manual_seed(0)
     space = earlier.space if earlier else _trained_space(corpus, captions, run)
-    objective = Denoising(corpus, captions, space, earlier.config if earlier else Config(), adversary)
+    objective = Denoising(corpus, captions, space, earlier.config if earlier else config or Config(), adversary)
     settings = Settings(steps, learning_rate=1.5e-3, weight_decay=0.05, snapshot_every=250, validate_every=500)
     weights = earlier and {f"dit.{name}": weight for name, weight in earlier.dit.state_dict().items()}
     train(objective, run / "dit", settings, weights)
@@ -44,7 +49,7 @@ def _trained_space(corpus: Corpus, captions: Captions, run: Path) -> TimbreSpace
 def export_instrument(corpus: Corpus, run: Path, config: Config, last_share: float = 0.08) -> None:
     """Write the model into `run`, averaged over the last share of its steps so far."""
     trained = [source for source, used in zip(corpus.sources, corpus.trained_on, strict=True) if used]
-    model = InstrumentModel(config, list(Counter(source.names[0] for source in trained)))
+    model = InstrumentModel(config, sorted({source.names[0] for source in trained}))
     weights = average_snapshots(run / "dit", last_share)
     for part in ("space", "dit"):
         own = {name.removeprefix(f"{part}."): weight for name, weight in weights.items() if name.startswith(f"{part}.")}
