@@ -116,7 +116,8 @@ def decode(latent: Floats, palette: Palette) -> Arrangement:
         found = _decode_drums(grid) if part == "drums" else _decode_notes(grid, part, header, harmony)
         events[part] = [event for event in found if event.step % STEPS < 3 or event.step // STEPS not in thirds]
         events[part] = events[part] or [Event(0, KICK if part == "drums" else 0, length=STEPS)]
-    register = np.clip(np.round(62 + 5 * latent[1:, LANES["chords"].start + 1]), 45, 80).astype(int).tolist()
+    centres = 62 + 5 * latent[1:, LANES["chords"].start + 1].reshape(-1, per_bar).mean(1)
+    register = np.clip(np.round(centres), 45, 80).astype(int).repeat(per_bar).tolist()
     return Arrangement(header, harmony, register, events, triplets)
 
 
@@ -242,7 +243,7 @@ def _decode_notes(grid: Floats, part: str, header: Header, harmony: list[Chord])
             step, 0, max(_velocity(strengths[step]), _SOFTEST_NOTE), float(np.median(lengths[step:following]))
         )
         if part == "chords":
-            events[step] = event._replace(value=min(max(round(2 * (third - 1)), 1), 6) if third > _THRESHOLD else 0)
+            events[step] = event._replace(value=min(max(round(2 * (third - 1)), 1), 6) if third > 1.25 else 0)
             continue
         costs = np.square(_HELIX - grid[step : min(following, step + 2), 3:].mean(0)).sum(1)
         if earlier := events.get(step - 2 * bar_steps):
