@@ -82,14 +82,22 @@ def ardour(folder: Path, options: argparse.Namespace, driver: str = "jack") -> R
     yield "Pitches heard", f"{sum(map(np.equal, keys, KEYS))} of {len(KEYS)}, in {len(keys)} notes", keys == KEYS
     if len(keys) == len(tape.notes):
         late_ms = (first + onsets - [at for at, _ in tape.notes]) / RATE * 1000
-        figure = f"{late_ms.min():.2f} to {late_ms.max():.2f} ms; a block is {block / RATE * 1000:.2f} ms"
-        yield "Onsets after Ardour's notes", figure, np.abs(late_ms).max() <= block / RATE * 1000 + 1 if exact else None
+        figure = f"{late_ms.min():.2f} to {late_ms.max():.2f} ms, median {np.median(late_ms):.2f} ms"
+        yield (
+            f"Onset delay, in blocks of {block}",
+            figure,
+            np.abs(late_ms).max() <= block / RATE * 1000 + 1 if exact else None,
+        )
         uneven_ms = np.abs(np.diff(onsets) / RATE - BEAT_S).max() * 1000
         yield "Worst error in spacing", f"{uneven_ms:.2f} ms", uneven_ms < 1 if exact else None
     yield "Ardour's clock at 97 bpm", f"{bpm:g} bpm", abs(bpm - BPM) <= 0.1
     onsets, keys = notes_heard(captured)
     off_ms = np.abs(onsets / RATE - (FIRST_BEAT + np.arange(len(onsets))) * BEAT_S).max() * 1000
-    yield "Captured clip, worst note", f"{off_ms:.2f} ms from the grid", keys == KEYS and (off_ms < 2 or not exact)
+    yield (
+        "Captured clip, worst note",
+        f"{off_ms:.2f} ms from the grid",
+        keys == KEYS and off_ms < (2 if exact else 2 * block / RATE * 1000),
+    )
 
 
 def system(folder: Path, options: argparse.Namespace) -> Rows:
@@ -246,7 +254,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--minutes", type=float, default=5, help="how long the clock runs")
-    parser.add_argument("--sound", default="warm analog pad", help="what the callback's 32 voices play")
+    parser.add_argument("--sound", default="supersaw", help="what the callback's 32 voices play")
     options, missed = parser.parse_args(), False
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}")

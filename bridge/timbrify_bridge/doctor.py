@@ -18,6 +18,8 @@ from timbrify_host.live.keyboard import prepare
 from timbrify_host.live.process import warm_stage
 from timbrify_host.speakers import NoDeviceError, portaudio
 
+_DENSE = "supersaw"
+"""Among the costliest sounds to play."""
 _VOICES, _BLOCK, _BLOCKS, _RATE = 32, 256, 100, 48_000
 
 
@@ -83,12 +85,12 @@ def _weights(folder: Path | None) -> str:
 
 def _sounds(engine: Engine, request: LoopRequest) -> str:
     load_s = _seconds(lambda: engine.instrument(Sound("piano"), request))
-    new_s = _seconds(lambda: engine.instrument(Sound("warm pad"), request))
+    new_s = _seconds(lambda: engine.instrument(Sound(_DENSE), request))
     return f"The model loads in {load_s:.1f} s, and makes a new sound in {new_s:.2f} s."
 
 
 def _live(engine: Engine, request: LoopRequest) -> str:
-    stage, instrument = warm_stage(_RATE), engine.instrument(Sound("warm pad"), request)
+    stage, instrument = warm_stage(_RATE), engine.instrument(Sound(_DENSE), request)
     stage.offer_sound(0, instrument)
     for prepared in prepare(instrument, 96, _RATE):
         stage.add_tones(0, prepared)

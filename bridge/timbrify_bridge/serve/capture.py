@@ -43,7 +43,7 @@ class Capture:
             raise InputError("A capture is already armed. Stop or cancel it first.")
         self._desk.lane.check_room()
         self._sounds.of(1)
-        self._takes.render_job(ticket, "capture", lambda scratch: {}, **options)  # Bad options fail before the take.
+        self._takes.render_job(ticket, "capture", lambda *_: {}, **options)  # Bad options fail before the take.
         self.ticket, self._options = ticket, options
         ticket.tell("progress", "Listening", 0.0)
         self._desk.changed("setup")
@@ -84,9 +84,9 @@ class Capture:
         sounds = {channel: self._sounds.of(channel + 1) for channel in range(16)}
         first = next(each.message[0] & 15 for each in heard if _is_note_on(each.message))
 
-        def prepare(scratch: Path) -> dict[str, Any]:
+        def prepare(scratch: Path, out: Path) -> dict[str, Any]:
             """The notes are saved first and for good, so that a failed render loses no performance."""
-            with whole_file(midi := desk.folders.fresh("captured notes", ".mid")) as partial:
+            with whole_file(midi := out.with_suffix(".mid")) as partial:
                 captured_midi(heard, end_s, bpm, meter).save(partial)
             presets = {}
             for number, track in enumerate(read_midi(midi).tracks if live else (), 1):

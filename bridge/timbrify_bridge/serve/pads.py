@@ -44,14 +44,14 @@ class Pads:
             self._load(pad, same_music=False)
 
     def follow_tempo(self) -> None:
-        """Render one pad that is at the wrong tempo or sample rate, if there is one. Those that sound go first."""
+        """Render one pad that is at the wrong tempo or sample rate, if there is one."""
         desk, rate = self._desk, self._desk.live.opened.sample_rate
         if desk.session.bpm != self._tempo[0]:
             self._tempo = desk.session.bpm, time.monotonic()
         if time.monotonic() - self._tempo[1] < _STEADY_S or (self._retiming and not self._retiming.ended):
             return
         bpm = self._bpm
-        for pad, slot in sorted(self._slots.items(), key=lambda pair: desk.report.pads[pair[0] - 1][0] == "stopped"):
+        for pad, slot in self._sounding_first():
             audio = slot.audio
             fits = audio and audio.sample_rate == rate and abs((audio.bpm or 0) / bpm - 1) < _SAME_TEMPO
             if slot.take and not fits and self._tried.get(pad) != (slot.take.path, bpm, rate):
@@ -72,6 +72,8 @@ class Pads:
     def generate(self, ticket: Ticket, pad: int, prompt: str = "", bars: int | None = None, **options: Any) -> None:
         self.prompt(ticket, pad, prompt, bars)
         slot = self._slots[pad]
+        others = (other.take for number, other in self._sounding_first() if number != pad)
+        options["fitting_key"] = next((take.key for take in others if take and take.key), None)
         self._queue(ticket, pad, slot.prompt, prompt=slot.prompt, bars=slot.bars, **options)
 
     def reroll(self, ticket: Ticket, pad: int, part: str = "") -> None:
@@ -86,7 +88,9 @@ class Pads:
         self._queue(ticket, pad, self._take(pad).title, take=self._saved(self._take(pad)), vary=amount)
 
     def keep(self, ticket: Ticket, pad: int) -> str:
-        return self._takes.keep_item(self._slots[pad].audio or self._take(pad))
+        path = self._takes.keep_item(item := self._slots[pad].audio or self._take(pad))
+        self._discard(item)
+        return path
 
     def load(self, ticket: Ticket, pad: int, take: Path) -> str:
         if not (item := self._takes.find(take)).take:
@@ -125,6 +129,9 @@ class Pads:
     def _bpm(self) -> float:
         """Outside a loop's range, the pads are rendered at its edge and sliced to fit."""
         return min(max(self._desk.session.bpm, BPM_RANGE[0]), BPM_RANGE[1])
+
+    def _sounding_first(self) -> list[tuple[int, Slot]]:
+        return sorted(self._slots.items(), key=lambda pair: self._desk.report.pads[pair[0] - 1][0] == "stopped")
 
     def _sets_tempo(self, pad: int) -> bool:
         """With no tempo in force, a lone loop plays at its own, and the other pads then follow it."""

@@ -113,7 +113,8 @@ class Studio:
             with suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(self._hear, news)
 
-        desk.live = await asyncio.to_thread(Live, devices, tell)
+        desk.live = await asyncio.to_thread(Live, devices)
+        desk.live.listen(tell)
         for reason in desk.live.opened.lacking:
             desk.problem(reason)
         desk.set_bpm(desk.session.bpm)

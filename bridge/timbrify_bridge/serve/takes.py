@@ -33,8 +33,8 @@ MOST_CLIP_NOTES = 20_000
 Notes = list[tuple[float, float, int, float]]
 """Start and length in beats, key and velocity."""
 Made = tuple[Item, Result]
-Prepare = Callable[[Path], dict[str, Any]]
-"""Writes a render's inputs into a temporary folder, and gives the request's fields that name them."""
+Prepare = Callable[[Path, Path], dict[str, Any]]
+"""Given a temporary folder and the output, it writes a render's inputs and gives the fields that name them."""
 
 
 class Takes:
@@ -43,14 +43,14 @@ class Takes:
         self._clips: dict[str, dict[int, np.ndarray]] = {}
 
     def render(self, ticket: Ticket, midi: Path, **options: Any) -> None:
-        self._desk.lane.add(self.render_job(ticket, midi.stem, lambda scratch: {"midi": midi}, **options))
+        self._desk.lane.add(self.render_job(ticket, midi.stem, lambda *_: {"midi": midi}, **options))
 
     def notes(self, ticket: Ticket, notes: Notes, beats: float = 0, **options: Any) -> None:
         bpm, meter = options.pop("bpm", 0) or self._desk.bpm_in_force or DEFAULT_BPM, self._desk.session.meter
         start, length, key, velocity = np.array(notes, float).T
         rows = np.rec.fromarrays([start * 60 / bpm, (start + length) * 60 / bpm, key, velocity, 0 * key], dtype=NOTE)
 
-        def prepare(scratch: Path) -> dict[str, Any]:
+        def prepare(scratch: Path, out: Path) -> dict[str, Any]:
             write_midi(Score((Track("", np.sort(rows)),), bpm, meter, beats * 60 / bpm), scratch / "clip.mid")
             return {"midi": scratch / "clip.mid"}
 
@@ -119,14 +119,16 @@ class Takes:
         def work(progress: Progress) -> Made:
             with self._scratch() as scratch:
                 out = desk.folders.fresh(title, ".wav")
-                fields = prepare(scratch) | {"out": out, "stems": out.with_suffix("") if stems else None}
+                fields = prepare(scratch, out) | {"out": out, "stems": out.with_suffix("") if stems else None}
                 fields |= {"preset": stored(instrument, scratch / f"sound{SUFFIX}")} if instrument else {}
                 (result,) = desk.engine.run(request.model_copy(update=fields), progress)
+            if fields["midi"] == out.with_suffix(".mid"):
+                result = replace(result, others=(fields["midi"],))
             return desk.folders.item(result, title), result
 
         return Job(ticket, title, work, lambda made: self.finish(ticket, made))
 
-    def loop_request(self, stems: int = 0, **options: Any) -> LoopRequest:
+    def loop_request(self, stems: int = 0, fitting_key: str | None = None, **options: Any) -> LoopRequest:
         """The tempo, key and meter in force fill in what the options and the prompt leave open."""
         desk = self._desk
         options = desk.settings.options | {option: value for option, value in options.items() if value}
@@ -134,7 +136,7 @@ class Takes:
         if "take" not in options:
             stated, meter = LoopRequest(**options).stated(), desk.session.meter
             options["bpm"] = stated.bpm or desk.bpm_in_force
-            options.setdefault("key", None if stated.mode else desk.session.key)
+            options.setdefault("key", None if stated.mode else desk.session.key or fitting_key)
             options["meter"] = stated.meter or (meter if meter in METERS and meter != (4, 4) else None)
         return LoopRequest(**options)
 

@@ -14,6 +14,8 @@ from typing import Any, get_args
 from aiohttp import WSMsgType, web
 
 from timbrify.errors import InputError
+from timbrify.midi import smf
+from timbrify.midi.settings import Kind
 from timbrify.whole_files import whole_file
 from timbrify_bridge.serve.desk import Topic
 from timbrify_bridge.serve.studio import Studio
@@ -121,7 +123,8 @@ class _Page:
         self._replies: deque[tuple[Atom, ...]] = deque(maxlen=512)
         self._sound: deque[bytes] = deque(maxlen=16)
         self._wake = asyncio.Event()
-        self._held: set[tuple[str, int, int]] = set()
+        self._lifts: set[tuple[Atom, ...]] = set()
+        """What lets go of the keys and pedals that it holds, should a tablet fall asleep on them."""
 
     async def run(self) -> None:
         self._studio.desk.watchers.append(self._hear)
@@ -133,20 +136,21 @@ class _Page:
         finally:
             sender.cancel()
             self._studio.desk.watchers.remove(self._hear)
-            for verb, first, second in self._held:  # A tablet that falls asleep leaves no key or pedal down.
-                self._studio.handle(
-                    self._client, verb, [first, 0, second] if verb.endswith("note") else [first, second, 0]
-                )
+            for address, *values in self._lifts:
+                self._studio.handle(self._client, str(address), values)
 
     def _handle(self, message: Any) -> None:
         match message:
-            case ["/timbrify/note" as verb, int(key), int(velocity), int(channel)] if 0 <= key < 128 > channel >= 0:
-                (self._held.add if velocity else self._held.discard)((verb, key, channel))
-            case ["/timbrify/midi" as verb, int(status), 64, int(value)] if 0xB0 <= status < 0xC0:
-                (self._held.add if value else self._held.discard)((verb, status, 64))
+            case ["/timbrify/note" as address, int(key), _, int(channel)] if key in range(128) and 0 < channel <= 16:
+                self._hold((address, key, 0, channel), message[2])
+            case ["/timbrify/midi" as address, int(status), Kind.SUSTAIN, value] if status & ~15 == smf.CONTROL:
+                self._hold((address, status, Kind.SUSTAIN, 0), value)
         match message:
             case [str(address), *values] if address.startswith(PREFIX):
                 self._studio.handle(self._client, address, values)
+
+    def _hold(self, lift: tuple[Atom, ...], down: object) -> None:
+        (self._lifts.add if down else self._lifts.discard)(lift)
 
     def _hear(self, news: Topic | tuple[Atom, ...] | bytes) -> None:
         if isinstance(news, bytes):

@@ -3,19 +3,20 @@
 The libraries load on first use, since each may be missing and files can be served without any of them.
 """
 
+import os
+import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import mido
-import numpy as np
 
 from timbrify.arrays import Audio
 from timbrify.errors import InputError
+from timbrify_host.live.inbox import Inbox
 from timbrify_host.live.stage import Stage
 from timbrify_host.speakers import NoDeviceError, portaudio
 
@@ -111,6 +112,7 @@ def _on_jack(client: Any, devices: Devices, hooks: Hooks) -> tuple[Stage, Opened
     client.set_process_callback(process)
     client.set_shutdown_callback(lambda status, reason: hooks.lost())
     client.activate()
+    _run_before_others(1)
     speakers = client.get_ports(is_audio=True, is_input=True, is_physical=not devices.audio)
     if devices.audio:
         first = _named(devices.audio, [port.name for port in speakers], "audio output")
@@ -123,57 +125,32 @@ def _on_jack(client: Any, devices: Devices, hooks: Hooks) -> tuple[Stage, Opened
     return stage, Opened(client.samplerate, client.blocksize, "JACK", midi.name)
 
 
-class _Inbox:
-    """Stamps MIDI as it arrives and plays it exactly one block later, so that notes keep their spacing."""
-
-    def __init__(self) -> None:
-        self._waiting: deque[tuple[float, bytes]] = deque(maxlen=16_384)
-        self._now = 0
-        self._zero_s = -np.inf
-        """When sample zero was due. Callbacks come late but never early, so it follows the earliest."""
-
-    def receive(self, message: mido.Message) -> None:
-        self._waiting.append((time.perf_counter(), bytes(message.bin())))
-
-    def play(self, stage: Stage, frames: int) -> Audio:
-        rate, now = stage.sample_rate, self._now
-        late_s = time.perf_counter() - now / rate - self._zero_s
-        if late_s > max(0.1, 4 * frames / rate):  # At the start, or after a dropout.
-            self._zero_s = time.perf_counter() - now / rate
-        else:
-            self._zero_s += late_s * (1 if late_s < 0 else 0.002)
-        events = []
-        while self._waiting and (offset := round((self._waiting[0][0] - self._zero_s) * rate) - now) < 0:
-            events.append((max(offset + frames, 0), self._waiting.popleft()[1]))
-        self._now += frames
-        return stage.process(now, frames, events)
-
-
 def _on_system(stack: ExitStack, devices: Devices, hooks: Hooks) -> tuple[Stage, Opened]:
-    inbox, lacking, midi = _Inbox(), [], None
+    inbox, lacking, audio, midi = Inbox(), [], None, None
     if devices.driver == "none":
         return _on_timer(stack, inbox, hooks), Opened()
-    try:
-        midi = _open_midi(stack, devices.midi, inbox)
-    except NoDeviceError as error:
-        if devices.midi:
-            raise InputError(f"Cannot open {devices.midi}: {error}.") from error
-        lacking.append(f"No MIDI input: {error}.")
     try:
         stage, audio = _on_portaudio(stack, devices, inbox, hooks)
     except NoDeviceError as error:
         if devices.audio:
             raise InputError(f"Cannot open {devices.audio}: {error}.") from error
         lacking.append(f"No sound card: {error}. Files are still made, and the web page plays the live sound.")
-        return _on_timer(stack, inbox, hooks), Opened(midi=midi, lacking=tuple(lacking))
-    return stage, Opened(stage.sample_rate, devices.block, audio, midi, tuple(lacking))
+        stage = _on_timer(stack, inbox, hooks)
+    try:
+        midi = _open_midi(stack, devices.midi, inbox)
+    except NoDeviceError as error:
+        if devices.midi:
+            raise InputError(f"Cannot open {devices.midi}: {error}.") from error
+        lacking.append(f"No MIDI input: {error}.")
+    return stage, Opened(stage.sample_rate, devices.block if audio else _TIMER_BLOCK, audio, midi, tuple(lacking))
 
 
-def _open_midi(stack: ExitStack, wanted: str | None, inbox: _Inbox) -> str:
+def _open_midi(stack: ExitStack, wanted: str | None, inbox: Inbox) -> str:
     names = midi_inputs()
     name = _named(wanted, names, "MIDI port") if wanted else NAME
     try:
-        stack.enter_context(mido.open_input(name, virtual=not wanted, client_name=None, callback=inbox.receive))
+        own = {} if wanted else {"virtual": True, "client_name": NAME}
+        stack.enter_context(mido.open_input(name, callback=inbox.receive, **own))
     except NotImplementedError as error:
         raise NoDeviceError("this system has no virtual ports. Install loopMIDI, and give --midi loopMIDI") from error
     except (OSError, SystemError, RuntimeError) as error:
@@ -181,7 +158,7 @@ def _open_midi(stack: ExitStack, wanted: str | None, inbox: _Inbox) -> str:
     return name
 
 
-def _on_portaudio(stack: ExitStack, devices: Devices, inbox: _Inbox, hooks: Hooks) -> tuple[Stage, str]:
+def _on_portaudio(stack: ExitStack, devices: Devices, inbox: Inbox, hooks: Hooks) -> tuple[Stage, str]:
     def fill(out: Audio, frames: int, *_: object) -> None:
         out[:] = inbox.play(stage, frames).T
 
@@ -192,11 +169,13 @@ def _on_portaudio(stack: ExitStack, devices: Devices, inbox: _Inbox, hooks: Hook
         stage = hooks.make_stage(round(device["default_samplerate"]))
         settings = {"channels": 2, "dtype": "float32", "latency": "low", "finished_callback": hooks.lost}
         stream = sounddevice.OutputStream(stage.sample_rate, devices.block, device["index"], callback=fill, **settings)
+        _run_before_others(2)
         stack.enter_context(stream)
+        _run_before_others(1)
     return stage, device["name"]
 
 
-def _on_timer(stack: ExitStack, inbox: _Inbox, hooks: Hooks) -> Stage:
+def _on_timer(stack: ExitStack, inbox: Inbox, hooks: Hooks) -> Stage:
     stage, closed = hooks.make_stage(_TIMER_RATE), threading.Event()
 
     def run() -> None:
@@ -209,6 +188,13 @@ def _on_timer(stack: ExitStack, inbox: _Inbox, hooks: Hooks) -> Stage:
     threading.Thread(target=run, daemon=True).start()
     stack.callback(closed.set)
     return stage
+
+
+def _run_before_others(priority: int) -> None:
+    """For this thread and those that it starts, where the user may: one that holds Python's lock holds up the audio."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
 
 
 def _named(wanted: str, names: list[str], what: str) -> str:

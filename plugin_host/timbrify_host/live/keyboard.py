@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, fields
 
 from timbrify.codec.voice import Tone
 from timbrify.instrument import LAYER_STEP, Instrument
+from timbrify.playback.envelope import Envelope
 
-Prepared = list[tuple[int, int, tuple[Tone, float]]]
-"""Keys and velocity layers, each with its tone and gain."""
+Prepared = list[tuple[int, int, tuple[Tone, float], Envelope | None]]
+"""Keys and velocity layers, each with its tone and gain, and in the first layer with the key's envelope."""
 Layers = dict[int, tuple[Tone, float]]
 
 _FIRST_LAYER = 96
@@ -22,11 +23,14 @@ discarded: deque[Layers] = deque()
 class Tones:
     def __init__(self) -> None:
         self.by_key: list[Layers] = [{} for _ in range(128)]
+        self.envelopes: dict[int, Envelope] = {}
         weakref.finalize(self, discarded.extend, self.by_key)
 
     def add(self, prepared: Prepared) -> None:
-        for key, layer, tone in prepared:
+        for key, layer, tone, envelope in prepared:
             self.by_key[key][layer] = tone
+            if envelope:
+                self.envelopes[key] = envelope
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,9 @@ class Keyboard(Instrument):
     @classmethod
     def of(cls, instrument: Instrument) -> "Keyboard":
         return cls(**{each.name: getattr(instrument, each.name) for each in fields(Instrument) if each.init})
+
+    def envelope(self, key: int) -> Envelope:
+        return self.tones.envelopes.get(key) or Envelope.of(self, key)
 
     def tone(self, key: int, layer: int, sample_rate: int) -> tuple[Tone, float]:
         layers = self.tones.by_key[key]
@@ -59,5 +66,14 @@ def layers_of(instrument: Instrument) -> list[int]:
 def prepare(instrument: Instrument, layer: int, sample_rate: int) -> Iterator[Prepared]:
     """One layer of every key, in pieces that the audio process can take in between two blocks."""
     keys = instrument.keys if instrument.kit else range(128)
+    envelopes = layer == layers_of(instrument)[0] and not instrument.kit
     for first in range(0, len(keys), _AT_ONCE):
-        yield [(key, layer, instrument.new_tone(key, layer, sample_rate)) for key in keys[first : first + _AT_ONCE]]
+        yield [
+            (
+                key,
+                layer,
+                instrument.new_tone(key, layer, sample_rate),
+                Envelope.of(instrument, key) if envelopes else None,
+            )
+            for key in keys[first : first + _AT_ONCE]
+        ]

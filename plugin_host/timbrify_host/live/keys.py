@@ -183,5 +183,6 @@ class Keys:
             glide_s *= controllers.pedal(Kind.PORTAMENTO)
         recipe = keyboard, glide_s, controllers.mpe
         if home not in self._current or self._current[home][0] != recipe:
-            self._current[home] = recipe, Player(replace(keyboard, glide_s=glide_s), self._rate, controllers.mpe)
+            player = Player(replace(keyboard, glide_s=glide_s), self._rate, controllers.mpe, keyboard.envelope)
+            self._current[home] = recipe, player
         return self._current[home][1]

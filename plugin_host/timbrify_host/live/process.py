@@ -35,9 +35,9 @@ News = Report | bytes | None
 
 
 class Live:
-    """Starts the process and waits until it sounds. `tell` is called on a thread of its own."""
+    """Starts the process and waits until it sounds."""
 
-    def __init__(self, devices: Devices, tell: Callable[[News], None]) -> None:
+    def __init__(self, devices: Devices) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self.process = context.Process(target=_run, args=(theirs, devices), name="timbrify audio", daemon=True)
@@ -51,8 +51,10 @@ class Live:
             raise first
         self.opened: Opened = first
         self._sender = ThreadPoolExecutor(1)
-        self._listener = threading.Thread(target=self._listen, args=(tell,), daemon=True)
-        self._listener.start()
+
+    def listen(self, tell: Callable[[News], None]) -> None:
+        """Call this once, and soon. `tell` is called on a thread of its own."""
+        threading.Thread(target=self._listen, args=(tell,), daemon=True).start()
 
     def send(
         self, action: Callable[Concatenate[Stage, _P], None], *arguments: _P.args, **_: _P.kwargs
@@ -62,7 +64,7 @@ class Live:
 
     def close(self) -> None:
         self._sender.submit(self._send, None)
-        self._listener.join(5)
+        self.process.join(5)
         self.process.kill()
         self.process.join()
 

@@ -166,7 +166,7 @@ class Stage:
         self._keys.silence(self._now, at_once=at_once)
         for pad in self._pads:
             pad.cut(self._now)
-        if not self._transport.synced:
+        if not (self._transport.synced and self._transport.clock.locked(self._now)):
             self._transport.halt(self._now)
             self._transport.locate(self._now, 0.0)
 

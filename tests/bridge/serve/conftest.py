@@ -162,5 +162,10 @@ def server(shared_server):
 
 
 @pytest.fixture
+def sender_to():
+    return Sender
+
+
+@pytest.fixture
 def osc(server):
     return server.sender()

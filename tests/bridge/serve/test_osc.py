@@ -125,7 +125,7 @@ def test_pads_generate_launch_follow_the_tempo_and_keep(server, osc):
     first = Path(osc.get("pad/1/generate", "a", "beep"))
     assert json.loads(osc.get("status"))["bpm"] == 200, "a lone loop sets the tempo"
     osc.get("pad/2/generate", 1.0)
-    assert server.requests[-1].bpm == 200
+    assert (server.requests[-1].bpm, server.requests[-1].key) == (200, "F# minor")
     osc.get("pad/1/toggle", 1.0)
     osc.status_when(lambda status: status["pads"][:3] == ["playing", "ready", "empty"])
     osc.get("tempo", 240)

@@ -77,8 +77,8 @@ def test_the_page_plays_generates_renders_and_shows_errors(server, osc, studio):
         page.goto(home)
         expect(page.locator("#sound-name")).to_have_text("warm rhodes electric piano")
 
-        page.get_by_role("button", name="Bass").first.click()
-        page.get_by_role("button", name="reese bass").click()
+        page.locator("#families").get_by_role("button", name="Bass").click()
+        page.locator("#starters").get_by_role("button", name="reese bass").click()
         osc.status_when(lambda _: server.studio.desk.session.sounds[1] == "reese bass")
 
         osc.send("capture", "take")
@@ -107,5 +107,11 @@ def test_the_page_plays_generates_renders_and_shows_errors(server, osc, studio):
 
         page.locator("#drop-clip input").set_input_files({"name": "bad.mid", "mimeType": "audio/midi", "buffer": b"no"})
         expect(page.locator("#message.error")).to_contain_text("Cannot read")
+
+        page.locator("#sustain").click()
+        down = server.studio.capture._settings
+        osc.status_when(lambda _: down.get(b"\xb0\x40") == b"\xb0\x40\x7f")
+        page.close()
+        osc.status_when(lambda _: down[b"\xb0\x40"] == b"\xb0\x40\0")
     assert not faults
     assert all(url.startswith(home) and not url.endswith("/x") for url in loaded)

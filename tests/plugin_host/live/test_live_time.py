@@ -1,9 +1,13 @@
 """The clock, the transport and the pads."""
 
+from types import SimpleNamespace
+
+import mido
 import numpy as np
 import pytest
 
 from timbrify_host.live.clock import Clock
+from timbrify_host.live.inbox import Inbox
 from timbrify_host.live.pads import HEADROOM, Clip
 
 RATE = 48_000
@@ -128,3 +132,14 @@ def test_a_daw_whose_clock_runs_fast_never_leaves_the_loop_behind(rig):
     rig.stage.launch_pad(0)
     audio = rig.play(60, [(0, START), *ticks(97.02, 0, 60)])
     assert abs(loop_beat(audio, 95.1 * 60 / 97.02) - 3.1) * 60 / 97 < 0.002
+
+
+def test_stamped_midi_keeps_its_spacing_though_callbacks_come_late(rig, monkeypatch):
+    rng, inbox, block_s = np.random.default_rng(0), Inbox(), 256 / RATE
+    callbacks_s = np.arange(400) * block_s + rng.uniform(0, 0.8 * block_s, 400) * (np.arange(400) % 5 > 0)
+    arrivals_s = np.sort(rng.uniform(0.1, 2, 50))
+    for now_s, is_note in sorted([(at_s, False) for at_s in callbacks_s] + [(at_s, True) for at_s in arrivals_s]):
+        monkeypatch.setattr("timbrify_host.live.inbox.time", SimpleNamespace(perf_counter=lambda s=now_s: 100 + s))
+        inbox.receive(mido.Message("note_on")) if is_note else inbox.play(rig.stage, 256)
+    played_s = [heard.time_s for heard in rig.stage.report().heard]
+    np.testing.assert_allclose(played_s, arrivals_s + block_s, atol=1.5 / RATE)

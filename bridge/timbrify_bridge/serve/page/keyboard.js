@@ -9,7 +9,7 @@ const BLACK = [1, 3, 6, 8, 10];
 const OCTAVE_PX = 230;
 const keys = $("#keys");
 const held = new Map(); // By finger or computer key: the note and channel that it holds.
-let lowest = 36;
+let home = 60; // The note of the computer's A, about which the keys are laid out.
 
 const control = (number, value) => send("midi", 0xaf + channel(), number, value);
 const keyOf = (note) => $(`[data-note="${note}"]`, keys);
@@ -39,7 +39,7 @@ function touch({ pointerId, clientX, clientY }) {
 
 function layOut() {
   const octaves = Math.min(5, Math.max(1, Math.floor(keys.clientWidth / OCTAVE_PX)));
-  lowest = Math.min(Math.max(lowest, 0), 120 - 12 * octaves);
+  const lowest = Math.min(Math.max(home - 12 * Math.floor(octaves / 2), 0), 120 - 12 * octaves);
   keys.style.setProperty("--whites", 7 * octaves + 1);
   keys.replaceChildren(...Array.from({ length: 12 * octaves + 1 }, (_, step) => {
     const note = lowest + step;
@@ -51,7 +51,7 @@ function layOut() {
 }
 
 function shift(octaves) {
-  lowest += 12 * octaves;
+  home = Math.min(Math.max(home + 12 * octaves, 12), 108);
   layOut();
 }
 
@@ -69,7 +69,7 @@ keys.onlostpointercapture = ({ pointerId }) => lift(pointerId);
 keys.oncontextmenu = (event) => event.preventDefault();
 addEventListener("keydown", ({ code, target, repeat, ctrlKey, metaKey, altKey }) => {
   if (repeat || ctrlKey || metaKey || altKey || target.matches("input:not([type=range], [type=file])")) return;
-  if (ROW.includes(code)) press(code, Math.min(lowest + 24, 108) + ROW.indexOf(code), 96);
+  if (ROW.includes(code)) press(code, home + ROW.indexOf(code), 96);
   if (code === "KeyZ" || code === "KeyX") shift(code === "KeyZ" ? -1 : 1);
 });
 addEventListener("keyup", ({ code }) => lift(code));
