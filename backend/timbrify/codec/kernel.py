@@ -72,7 +72,7 @@ def _exp(x: np.float32) -> np.float32:
 
 @compiled
 def _envelope(frames: Floats, time_s: float, decay_per_s: float, out: Floats) -> None:
-    after = min(max(np.searchsorted(_FRAME_TIMES_S, time_s), 1), len(_FRAME_TIMES_S) - 1)
+    after = min(max(int(np.searchsorted(_FRAME_TIMES_S, time_s)), 1), len(_FRAME_TIMES_S) - 1)
     gap_s = _FRAME_TIMES_S[after] - _FRAME_TIMES_S[after - 1]
     share = _f(min(max((time_s - _FRAME_TIMES_S[after - 1]) / gap_s, 0), 1))
     fade = _f(np.exp(-decay_per_s * max(time_s - _FRAME_TIMES_S[-1], 0)))
@@ -84,7 +84,7 @@ def _envelope(frames: Floats, time_s: float, decay_per_s: float, out: Floats) ->
 def _damped(damping: Floats, since_s: float) -> float:
     """The level that note-off has left. Past the last measured time it goes on falling, by at least 6 dB a second."""
     if since_s < _RELEASE_TIMES_S[-1]:
-        after = max(np.searchsorted(_RELEASE_TIMES_S, since_s), 1)
+        after = max(int(np.searchsorted(_RELEASE_TIMES_S, since_s)), 1)
         share = (since_s - _RELEASE_TIMES_S[after - 1]) / (_RELEASE_TIMES_S[after] - _RELEASE_TIMES_S[after - 1])
         return damping[after - 1] + share * (damping[after] - damping[after - 1])
     per_s = max(np.log(damping[-2] / damping[-1]) / (_RELEASE_TIMES_S[-1] - _RELEASE_TIMES_S[-2]), 0.14)
@@ -166,7 +166,7 @@ def _hiss(state: np.void, gains: Floats, noise: Tables, lengths: NDArray[np.int6
         for row in range(2 if state["band_side"][band] > 0 else 1):
             scale, place = _f(STEP * (state["band_side"][band] if row else 1)), state["band_place"][row, band]
             for n in range(size, 2 * size, 32):
-                prefetch(noise.ctypes.data + 2 * (band * noise.shape[1] + place + n))
+                prefetch(noise.ctypes.data + 2 * (band * noise.shape[1] + place + n))  # type: ignore[call-arg]
             start, rise = last * scale, (gain - last) * scale
             for n in range(size):  # An unsigned index needs no test for wrapping, so the loop is vectorised.
                 block[row, n] += (start + rise * block[2, n]) * _f(noise[band, np.uintp(place + n)])
@@ -218,7 +218,7 @@ def _next_block(
     headroom = 1.1 * max(low, high) * _exp(max(swing, _f(0)) * partials[TREMOLO, -1])
     while highest > 0 and (levels[highest] * headroom) ** 5 < faintest:
         highest -= 1
-    count = np.searchsorted(partials[COLUMN], highest + 1)
+    count = int(np.searchsorted(partials[COLUMN], highest + 1))
     for k in range(count):
         column = int(partials[COLUMN, k])
         level = levels[column] + (partials[COLUMN, k] - _f(column)) * (levels[column + 1] - levels[column])
@@ -237,7 +237,7 @@ def _next_block(
     _aim(state, partials, amplitudes, moving, after)
     if size != state["filled"]:
         work[11] = _STALE
-    _oscillate(partials, work, waves, moving, cycles, faintest / 5, size, block)
+    _oscillate(partials, work, waves, moving, cycles, float(faintest) / 5, size, block)
     for row in range(4):
         for k in range(moving):
             before[row, k] = after[row, k]

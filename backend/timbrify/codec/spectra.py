@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from timbrify.arrays import Floats
@@ -48,10 +49,12 @@ def _cell_sums(hz: Floats, power: Floats, edges_hz: Floats) -> Floats:
     return span_means(hz, power, edges_hz[:-1], edges_hz[1:]) * np.diff(edges_hz) / hz[1]
 
 
-def partial_powers(hz: Floats, tonal: Floats, fundamental_hz: float, stiffness: float) -> tuple[Floats, Floats]:
+def partial_powers(
+    hz: Floats, tonal: Floats, fundamental_hz: float, stiffness: float
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Power (frames, partial columns), for a group that of one harmonic, and the bins that no column reaches."""
     slots = layout.SLOT_RATIOS
-    edges = np.concatenate([[0.25], (slots[1:] + slots[:-1]) / 2, layout.GROUP_EDGES - 0.5])
+    edges = np.array([0.25, *(slots[1:] + slots[:-1]) / 2, *layout.GROUP_EDGES - 0.5])
     edges_hz = fundamental_hz * layout.stretched(edges, stiffness)
     power = _cell_sums(hz, tonal, edges_hz)
     power[:, layout.GROUPS] /= np.diff(layout.GROUP_EDGES)

@@ -23,13 +23,19 @@ def schedule(steps: int, shift: float = 1.0, start: float = 1.0) -> list[float]:
     return [start * shift * u / (1 + (shift - 1) * u) for u in even]
 
 
-def guided(conditional: Field, unconditional: Field, scale: float, interval: tuple[float, float] = (0.1, 0.9)) -> Field:
-    """Classifier-free guidance, v_u + scale (v_c - v_u), while t is in `interval`. Elsewhere v_u is not computed."""
+def guided(
+    conditional: Field, unconditional: Field, scale: float | Tensor, interval: tuple[float, float] = (0.1, 0.9)
+) -> Field:
+    """Classifier-free guidance, v_u + scale (v_c - v_u), while t is in `interval`. Elsewhere v_u is not computed.
+
+    A tensor `scale` gives each value its own.
+    """
     low, high = interval
+    neutral = bool(torch.as_tensor(scale).eq(1).all())
 
     def field(x: Tensor, t: float) -> Tensor:
         velocity = conditional(x, t)
-        if scale == 1 or not low <= round(t, 9) <= high:
+        if neutral or not low <= round(t, 9) <= high:
             return velocity
         return torch.lerp(unconditional(x, t), velocity, scale)
 

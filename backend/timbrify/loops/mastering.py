@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from timbrify.arrays import Audio, Floats
 from timbrify.loudness import loudness_lufs, true_peak
@@ -29,7 +30,7 @@ def loop_true_peak(audio: Audio) -> float:
     return true_peak(np.concatenate([audio, audio[:, :_EDGE]], axis=1))
 
 
-def master_gain(mix: Audio, stems: Iterable[Audio], sample_rate: int) -> Floats:
+def master_gain(mix: Audio, stems: Iterable[Audio], sample_rate: int) -> NDArray[np.float32]:
     """The gain for each sample, shape (samples,), that brings `mix` to `TARGET_LUFS` with no peak over `CEILING`."""
     frames = mix.shape[1]
     edges = np.linspace(0, frames, max(round(frames / sample_rate / _BLOCK_S), 1) + 1).astype(int)
@@ -43,8 +44,8 @@ def master_gain(mix: Audio, stems: Iterable[Audio], sample_rate: int) -> Floats:
     peaks *= glue
     most = _LIMIT / peaks.max() * 10 ** (_MOST_LIMITING_DB / 20)
 
-    def curve(drive: float) -> Floats:
-        return _spread(drive * glue * _limiter(drive * peaks), frames)
+    def curve(drive: float) -> NDArray[np.float32]:
+        return _spread(drive * glue * _limiter(drive * peaks), frames).astype(np.float32, copy=False)
 
     drive = _LIMIT / peaks.max()
     for eagerness in (1.0, 1.2):  # Limiting takes back some of each rise in the drive.

@@ -6,7 +6,7 @@ The file is a ZIP archive of `take.json` and one preset for each part.
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -89,5 +89,5 @@ def load_loop(path: Path) -> Loop:
             f"{path} is not a saved take, or is damaged. `timbrify loop` writes one beside each loop."
         ) from error
     notes = {part: np.array(sorted(rows), BEAT_NOTE) for part, rows in index.notes.items()}
-    take = Take(**dict(index) | {"notes": notes, "latent": np.array(index.latent, np.float32)})
+    take = replace(Take(**dict(index)), notes=notes, latent=np.array(index.latent, np.float32))
     return Loop(take, {part: preset.preset_from_bytes(data, f"The {part} of {path}") for part, data in stored.items()})

@@ -29,7 +29,7 @@ from timbrify.timbre.structure import piano_rolls
 
 KIND = "instrument"
 STEPS = 8
-GUIDANCE = 1.6
+GUIDANCE = 2.0
 KEYS = (21, 28, 34, 40, 46, 52, 58, 64, 70, 76, 83, 91, 100)
 VELOCITIES = (36, 84, 124)
 DRUM_KEYS = tuple(range(35, 82))

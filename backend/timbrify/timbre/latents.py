@@ -91,7 +91,7 @@ def _transpositions(semitones: int) -> Tensor:
     sampler, formants = np.eye(COLUMNS, dtype=np.float32), np.eye(COLUMNS, dtype=np.float32)
     sampler[layout.NOISE, layout.NOISE] = layout.triangles(layout.BAND_HZ, layout.BAND_HZ / factor)
     harmonics = np.flatnonzero((layout.PARTIAL_RATIOS % 1 == 0) | (layout.PARTIAL_RATIOS > layout.SLOT_RATIOS[-1]))
-    ratios = layout.PARTIAL_RATIOS[harmonics]
+    ratios = layout.PARTIAL_RATIOS[harmonics].astype(np.float64)
     formants[np.ix_(harmonics, harmonics)] = layout.triangles(ratios, ratios * factor)
     return torch.from_numpy(np.array([sampler, formants]))
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from timbrify.arrays import Audio, Floats
@@ -17,6 +18,7 @@ from timbrify.timbre.pitches import find_pitches, power_spectrum, without
 
 LISTENED_S = 30
 """How much of an example is searched, from its first sound on."""
+Hops = NDArray[np.intp]
 _HOP = 220
 _HOP_S = _HOP / ANALYSIS_RATE
 _SHORTEST_S = 0.1
@@ -106,7 +108,7 @@ def _quiet_db(level_db: Floats) -> float:
     return float(max(top_db - 60, hiss_db + 6) if hiss_db < top_db - 32 else top_db - 60)
 
 
-def _onsets(mono: Floats, first: int, last: int) -> Floats:
+def _onsets(mono: Floats, first: int, last: int) -> Hops:
     """The hops where notes start: where new partials take over, or the level jumps."""
     size = 2048
     spectra = fft.rfft(sliding_window_view(np.pad(mono, size // 2), size)[::_HOP] * np.hanning(size).astype("f4"))
@@ -124,11 +126,11 @@ def _onsets(mono: Floats, first: int, last: int) -> Floats:
     for hop in np.flatnonzero((fresh[: len(jumps)] > 0.15) | jumps):
         if hop - settled > 16 and hop - starts[-1] > _SHORTEST_S / _HOP_S and hop < last - 10:
             starts.append(int(hop))
-        settled = max(settled, hop)
+        settled = max(settled, int(hop))
     return np.array(starts)
 
 
-def _new_notes(mono: Floats, level_db: Floats, onsets: Floats, last: int) -> Floats:
+def _new_notes(mono: Floats, level_db: Floats, onsets: Hops, last: int) -> Hops:
     """The onsets that bring another pitch, or strike again. A swell, a scoop or a vibrato that sets in does neither."""
     edges = [*onsets, last + 1]
     pitches = [
@@ -167,7 +169,7 @@ def _note_off(envelope_db: Floats) -> int | None:
             [times_s * 0 + 1, np.minimum(times_s - times_s[knee], 0), np.maximum(times_s - times_s[knee], 0)]
         )
         line = np.linalg.solve(basis @ basis.T, basis @ levels_db)
-        fits.append((float(((line @ basis - levels_db) ** 2).sum()), knee, *line[1:]))
+        fits.append((float(((line @ basis - levels_db) ** 2).sum()), knee, line[1], line[2]))
     if not fits:
         return None
     _, knee, before, after = min(fits)

@@ -1,6 +1,7 @@
 """Which pitches sound in a stretch of audio."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from timbrify.arrays import Floats
@@ -35,7 +36,7 @@ def _peaks(power: Floats) -> tuple[Floats, Floats]:
     return hz[~shadowed.any(1)], heights[~shadowed.any(1)]
 
 
-def _on_comb(hz: Floats, fundamental_hz: float) -> Floats:
+def _on_comb(hz: Floats, fundamental_hz: float) -> NDArray[np.bool_]:
     ratios = hz / fundamental_hz
     return (np.abs(ratios - ratios.round()) < np.minimum(0.028 * ratios + 1.5 / fundamental_hz, 0.25)) & (ratios > 0.8)
 

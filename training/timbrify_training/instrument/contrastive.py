@@ -102,7 +102,11 @@ class Contrastive(Objective):
         device = self.quality_head.weight.device
         tokens = self.captions.tokens(self.captions.draw(sources, generator))
         if self.training:
-            tokens = Tokens(*(_blurred(part, tokens.mask, generator) for part in tokens[:2]), tokens.mask)
+            tokens = Tokens(
+                _blurred(tokens.states, tokens.mask, generator),
+                _blurred(tokens.words, tokens.mask, generator),
+                tokens.mask,
+            )
         text = self.space.embed_text(Tokens(*(part.to(device) for part in tokens)))
         audio = self.space.embed_audio(examples.to(device))
         logits, pairs = text @ audio.T / _TEMPERATURE, torch.arange(count, device=device)

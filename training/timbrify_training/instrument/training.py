@@ -34,7 +34,7 @@ def train_instrument(
     space = earlier.space if earlier else _trained_space(corpus, captions, run)
     objective = Denoising(corpus, captions, space, earlier.config if earlier else config or Config(), adversary)
     settings = Settings(steps, learning_rate=1.5e-3, weight_decay=0.05, snapshot_every=250, validate_every=500)
-    weights = earlier and {f"dit.{name}": weight for name, weight in earlier.dit.state_dict().items()}
+    weights = earlier.dit.state_dict(prefix="dit.") if earlier else None
     train(objective, run / "dit", settings, weights)
     export_instrument(corpus, run, objective.dit.config)
 

@@ -23,7 +23,8 @@ def template_caption(brief: Brief) -> str:
 
 def write_caption(brief: Brief, rng: Random, *, reserved: bool = False) -> str:
     words = table("words") | (table("reserved") if reserved else {})
-    adjectives, clauses = [], []
+    adjectives: list[str] = []
+    clauses: list[str] = []
     for kind, choice in (("moods", brief.mood), ("energies", brief.energy), ("paces", brief.pace)):
         if choice and kind == "moods" and rng.random() < 0.12:
             clauses.append(rng.choice(words["scenes"][choice]))

@@ -132,14 +132,15 @@ def _feel(brief: Brief, song: Song, chords: Family, mood: dict[str, Any]) -> dic
     feel = {name: rng.uniform(*getattr(style, name)) for name in ("swing_8th", "swing_16th", "lag", "strum", "dust")}
     feel["room"] = min(max(style.room + mood.get("space", 0), 0), 1)
     feel["strum"] = 0 if chords.slow else max(feel["strum"], 0.35 * chords.strummed)
-    feel |= {
+    touches: dict[str, dict[str, float]] = {
         "swung": {} if feel["swing_8th"] else {"swing_16th": 0.75},
         "straight": {"swing_8th": 0, "swing_16th": 0, "lag": 0},
         "lazy": {"lag": 0.9} | ({} if feel["swing_8th"] else {"swing_16th": max(feel["swing_16th"], 0.5)}),
         "wet": {"room": 0.9},
         "dry": {"room": 0.1},
         "dusty": {"dust": 0.75},
-    }.get(brief.touch or "", {})
+    }
+    feel |= touches.get(brief.touch or "", {})
     return feel | ({"swing_8th": 0, "swing_16th": 0} if song.meter == (6, 8) else {})
 
 

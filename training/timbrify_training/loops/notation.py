@@ -23,7 +23,7 @@ INTERVALS = {str(number): (number - 1, 0) for number in range(1, 10)} | {
 """A bass or riff letter's degree above the root, and its ornament. `x` is a ghost; `a` leads to the next root."""
 
 _NUMERALS = ("i", "ii", "iii", "iv", "v", "vi", "vii")
-_SUFFIXES = {
+_SUFFIXES: dict[str, dict[int, int | None]] = {
     "": {}, "5": {2: None}, "6": {5: 9}, "69": {5: 9, 1: 2}, "add9": {1: 2},
     "7": {6: 10}, "9": {6: 10, 1: 2}, "11": {6: 10, 1: 2, 3: 5}, "13": {6: 10, 1: 2, 5: 9}, "h7": {6: 10, 4: 6},
     "maj7": {6: 11}, "maj9": {6: 11, 1: 2},
@@ -64,7 +64,7 @@ def chord(symbol: str, mode: str) -> Chord:
     if not match or match[3] not in _SUFFIXES:
         raise ValueError(f"The style book has an unknown chord: {symbol}")
     scale, root = MODES[mode], _NUMERALS.index(match[2].lower())
-    wanted = {0: 0, 2: 4 if match[2].isupper() else 3, 4: 7} | _SUFFIXES[match[3]]
+    wanted: dict[int, int | None] = {0: 0, 2: 4 if match[2].isupper() else 3, 4: 7} | _SUFFIXES[match[3]]
     tones = {step: semitones for step, semitones in wanted.items() if semitones is not None}
     return spell(root, scale[root] - bool(match[1]), tones, mode)
 

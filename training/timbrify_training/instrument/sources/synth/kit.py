@@ -195,6 +195,9 @@ def drums(kit: Kit, rng: random.Random) -> dict[int, Drum]:
     }
     for number, key in enumerate(_TOM_KEYS):
         head = Tone(toms.hz * 1.19**number, 1.6 * toms.decay_s * 0.92**number, 1, toms.drop, toms.fall_s)
-        layers = *_head(head, build.skin), Hiss(300, 4500, 0.4 * toms.decay_s, 0.7 * toms.noise)
+        layers: tuple[Tone | Hiss, ...] = (
+            *_head(head, build.skin),
+            Hiss(300, 4500, 0.4 * toms.decay_s, 0.7 * toms.noise),
+        )
         kit_drums[key] = Drum(layers, -4, min(kick.drive, 1.5), (0.5 - number / 5) * build.width)
     return kit_drums | _cymbals(kit.cymbals, build.width, rng) | _percussion(build, rng)

@@ -44,7 +44,8 @@ def _formants(position: Floats, hz: Floats, size: float) -> Floats:
     centres = np.stack([np.interp(position[:, 0] * 4, range(5), track) for track in _VOWELS_HZ.T]) * size
     centres[0] = np.maximum(centres[0], hz[0])  # as a singer lifts the first formant to a high note
     peaks = zip(centres, (90, 110, 160, 220), (1, 0.7, 0.35, 0.22), strict=True)
-    return 0.012 + sum(level / (1 + ((hz - centre[:, None]) / width) ** 2) ** 0.8 for centre, width, level in peaks)
+    bumps = [level / (1 + ((hz - centre[:, None]) / width) ** 2) ** 0.8 for centre, width, level in peaks]
+    return 0.012 + np.sum(bumps, axis=0)
 
 
 def _resonances(hz: Floats, rng: np.random.Generator, depth_db: float) -> Floats:
