@@ -81,12 +81,13 @@ class Stage:
             self.faults.append(f"The live sound failed, and its notes were cut: {error!r}.")
             self._keys.drop()
         self._gain, peak = _limit(out, self._gain, 1 / (_RECOVERY_S * self.sample_rate))
-        self._now, self._peak, block_s = now + frames, max(self._peak, peak), frames / self.sample_rate
+        self._peak = max(self._peak, peak) if self._loads else peak
+        self._now, block_s = now + frames, frames / self.sample_rate
         self._loads.append(((time.perf_counter() - wall_s) / block_s, (time.thread_time() - cpu_s) / block_s))
         return out
 
     def report(self) -> Report:
-        transport, now, peak, self._peak = self._transport, self._now, self._peak, 0.0
+        transport, now, peak = self._transport, self._now, self._peak
         pads = tuple((pad.state, pad.origin) for pad in self._pads)
         where = transport.bpm, transport.clock.locked(now), transport.rolling, transport.beat_at(now)
         since = _drained(self._heard), _drained(self._loads), _drained(self.faults)
