@@ -73,7 +73,7 @@ def hear(audio: Audio, sample_rate: int) -> Heard:
     note = analyse(held, key)
     if others_hz:
         layout.frames(note)[:, np.flatnonzero(layout.SLOT_RATIOS % 1)] = layout.FLOOR
-        note[STATIC["offsets"]] = 0
+        layout.frames(note)[:, layout.PITCH] = note[STATIC["offsets"]] = 0
     if let_go is not None:
         note[STATIC["damping"]] = np.tile(_damping(envelope_db[let_go:]), 2)
     note[STATIC["pan"]] = 0

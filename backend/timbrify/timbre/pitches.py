@@ -60,6 +60,10 @@ def find_pitches(power: Floats) -> list[float]:
         # A chord's notes are also harmonics of a root far below, but of one with gaps in its series.
         needed = [(1,)] if hz[on_comb][0] < 2.5 * candidate else [(1, 2, 3)]
         whole = any(all(sounds(harmonic * candidate) for harmonic in series) for series in (*needed, (2, 3, 5, 7)))
+        if not (heights[on_comb & (hz < 1.5 * candidate)] > 0.2).any():
+            # A faint fundamental may be rumble, unless the series is filled in up to the loudest partial.
+            series = range(1, round(hz[heights.argmax()] / candidate) + 3)
+            whole &= sum((np.abs(hz / candidate - harmonic) < 0.25).any() for harmonic in series) > 0.45 * len(series)
         if whole and heights[on_comb].sum() > 0.9 * heights[~sub_oscillator].sum():
             low = on_comb & (hz < 6.5 * candidate)
             return [float(np.average(hz[low] / (hz[low] / candidate).round(), weights=heights[low] * hz[low]))]
@@ -68,7 +72,11 @@ def find_pitches(power: Floats) -> list[float]:
     for peak_hz, height in zip(hz, heights, strict=True):
         semitones = 12 * np.log2(peak_hz / notes[0][0]) if notes else 0
         tempered = abs(semitones - round(semitones)) < 0.35 and semitones < 29
-        if height > 0.06 and tempered and not any(_on_comb(np.array(peak_hz), note_hz) for note_hz, _ in notes):
+        if (
+            height > (0.06 if sounds(2 * peak_hz) and peak_hz > 40 else 0.2)
+            and tempered
+            and not any(_on_comb(np.array(peak_hz), note_hz) for note_hz, _ in notes)
+        ):
             notes.append((float(min(peak_hz, _HIGHEST_HZ)), float(height)))
     # A higher note shares only faint harmonics of the lower ones.
     notes.sort(key=lambda note: -note[1] * note[0] ** 2 if note[0] < 2.8 * hz[0] else 0)

@@ -90,17 +90,17 @@ def as_found(examples: Examples, chosen: Tensor, generator: torch.Generator) -> 
         notes[brief, STATIC[name]] *= 0.5 if name == "unison" else 0
 
     rough = chosen & (roughness < 0.3)
-    spoilt, room, hiss = notes[rough], room[rough, None], hiss[rough, None, None]
+    spoilt, room, hiss = notes[rough], room[rough, None] ** 3, hiss[rough, None, None]
     levels = frames_of(spoilt)[..., layout.LEVELS]
     # Reverberation holds each level up, and gives each partial a gain of its own once the reflections arrive.
     since_s = (_TIMES_S[:, None] - _TIMES_S)[..., None]
     ringing = levels[:, None, ::4] * torch.exp(-since_s[:, ::4] / (0.3 + 3 * room[..., None, None]))
-    levels[:] = torch.maximum(levels, (0.6 + 0.3 * room[..., None]) * (ringing * (since_s[:, ::4] > 0)).amax(2))
+    levels[:] = torch.maximum(levels, (0.2 + 0.55 * room[..., None]) * (ringing * (since_s[:, ::4] > 0)).amax(2))
     near = torch.nn.functional.max_pool1d(levels[..., layout.PARTIALS], layout.PARTIALS.stop)
     levels[..., layout.NOISE] = levels[..., layout.NOISE].maximum(
-        near * (0.2 + 0.35 * hiss) * (_BAND_HZ / 300 + 1) ** -0.2
+        near * (0.15 + 0.3 * hiss) * (_BAND_HZ / 300 + 1) ** -0.2
     )
-    combs_db = torch.randn(len(spoilt), 1, len(_COUNTS), generator=generator) * 5 * room[..., None]
+    combs_db = torch.randn(len(spoilt), 1, len(_COUNTS), generator=generator) * (1.5 + 4 * room[..., None])
     _boost(spoilt, combs_db * (_TIMES_S[:, None] / 0.06).clamp(0.4, 1))
     for name in ("unison", "width"):
         spoilt[:, STATIC[name]] = spoilt[:, STATIC[name]].maximum(0.75 * room.sqrt())
