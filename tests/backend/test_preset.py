@@ -30,6 +30,7 @@ def test_a_stored_version_1_file_still_sounds_as_it_did():
     audio = pluck.play(57, 100, 0.5, 0.2)
     harmonics = np.abs(np.fft.rfft(audio[0, :24_000] * np.hanning(24_000)))[110 * np.arange(1, 8)]
     assert harmonics / harmonics[0] == pytest.approx([*1 / np.arange(1, 7), 0], abs=0.02)
+    assert 10 * np.log10(np.mean(audio**2)) == pytest.approx(-24.6, abs=0.3)
     levels = levels_db(audio, 48_000, 0.1)
     assert levels[4] - levels[1] == pytest.approx(-10.4, abs=1)
     assert levels[6] - levels[5] == pytest.approx(-23.5, abs=3)
