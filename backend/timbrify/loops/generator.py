@@ -18,8 +18,8 @@ from timbrify.loops.arrangement import ARRANGEMENT_VERSION, Mask, decode, encode
 from timbrify.loops.dit import Branch, Config
 from timbrify.loops.guide import guide_from_score
 from timbrify.loops.harmony import Key, Meter, beats_per_bar
-from timbrify.loops.header import FIELDS, ON, PARTS, Palette, decode_header, encode_header
-from timbrify.loops.network import LoopNetwork, Reading, text_features
+from timbrify.loops.header import FIELDS, HEADER_SIZE, ON, PARTS, Palette, decode_header, encode_header
+from timbrify.loops.network import TIMBRES, LoopNetwork, Reading, text_features
 from timbrify.loops.prompt import read_prompt
 from timbrify.loops.take import Take
 from timbrify.score import Score
@@ -36,7 +36,7 @@ _RETAKE = 1
 class Sampling:
     steps: int = 8
     guidance: float = 2.0
-    header_guidance: float = 2.0
+    header_guidance: float = 2.5
     interval: tuple[float, float] = (0.1, 0.9)
     shift: float = 2.0
 
@@ -168,7 +168,7 @@ class LoopModel:
         times = schedule(sampling.steps if steps is None else steps, sampling.shift, start)
         noise = np.random.default_rng(seed).standard_normal(source.shape, np.float32)
 
-        def fill(rows: int | slice, network: Callable[..., Tensor], guidance: float, *more: object) -> Floats:
+        def fill(rows: int | slice, network: Callable[..., Tensor], guidance: float | Tensor, *more: object) -> Floats:
             noises, sources, keeps = (self._batch(array[rows]) for array in (noise, source, keep))
 
             def velocity(reading: Reading, x: Tensor, t: float) -> Tensor:
@@ -177,11 +177,18 @@ class LoopModel:
             field = guided(partial(velocity, reading), partial(velocity, self._null), guidance, sampling.interval)
             return sample(field, noises, times, source=sources, keep=keeps)[0].cpu().numpy()
 
-        drawn = source[0] if keep[0].all() else fill(0, self.network.header, sampling.header_guidance)
+        drawn = source[0] if keep[0].all() else fill(0, self.network.header, self._header_guidance())
         header = decode_header(drawn, self.palette)
         token = np.where(keep[0], source[0], encode_header(header, self.palette))
         under = self._batch(token), beats_per_bar(header.meter)
         return np.vstack([token, fill(slice(1, None), self.network.beats, sampling.guidance, *under)])
+
+    def _header_guidance(self) -> Tensor:
+        """Only choices are guided: which parts play, on what, in which mode. A guided tempo or dial overshoots."""
+        scales = self._branches.new_ones(HEADER_SIZE)
+        for where in (FIELDS["mode"], *(FIELDS[part].start for part in PARTS), *TIMBRES):
+            scales[where] = self.sampling.header_guidance
+        return scales
 
     def _batch(self, array: Floats | Mask) -> Tensor:
         return torch.from_numpy(array)[None].to(self._branches.device)

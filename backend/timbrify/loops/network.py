@@ -22,7 +22,7 @@ CONTEXT_SIZE = (2 + RELATIONS) * TOKEN_SIZE + sum(_GRID_SIZES)
 """The source, its mask, the related beats and the place on the grid."""
 LYRIC = "[Instrumental]"
 _STATE_STD, _WORD_STD = 0.45, 0.06
-_TIMBRES = [slice(FIELDS[part].stop - TIMBRE_SIZE, FIELDS[part].stop) for part in PARTS]
+TIMBRES = [slice(FIELDS[part].stop - TIMBRE_SIZE, FIELDS[part].stop) for part in PARTS]
 _LOGITS_PER_MATCH = 0.25
 
 
@@ -140,7 +140,7 @@ class LoopNetwork(nn.Module):
 
     def _by_part(self, votes: Tensor) -> Iterator[tuple[str, slice, Tensor, Tensor]]:
         """Each part, where its timbre lies in the header, its votes and its palette's codes."""
-        return zip(PARTS, _TIMBRES, votes.split(self._choices, dim=1), self.codes.split(self._choices), strict=True)
+        return zip(PARTS, TIMBRES, votes.split(self._choices, dim=1), self.codes.split(self._choices), strict=True)
 
     def _header_tokens(self, x: Tensor, source: Tensor, keep: Tensor) -> Tensor:
         """(batch, 1 + HEADER_TOKENS, width). The first is added to every beat."""
