@@ -96,11 +96,12 @@ def _even_gain(note: Floats, key: int, kit: bool) -> float:
     # BS.1770's weighting, with its bass cut limited so that the lowest keys do not take all the headroom.
     weights = (1 + 2.5 * (hz / 1680) ** 4) / (1 + (hz / 1680) ** 4) * np.maximum((hz**2 / (hz**2 + 38**2)) ** 2, 0.4)
     sides = np.interp(np.log(hz), np.log(layout.WIDTH_HZ), note[STATIC["width"]].clip(0, 1.05)) ** 4 * (hz > 120)
-    weighted = power @ (weights * (1 + sides) * (hz > 18) * (hz < 20000))
-    tremolo = np.i0(note[STATIC["tremolo"]][0].clip(0) ** 2 * np.log(10))
+    depths = note[STATIC["tremolo"]].clip(0, 1.58) ** 2 * np.log(10)
+    tremolos = np.interp(np.log(hz / layout.key_hz(key)), np.log(layout.TREMOLO_RATIOS), np.log(np.i0(depths)))
+    weighted = power @ (weights * (1 + sides) * np.exp(tremolos) * (hz > 18) * (hz < 20000))
     # Short notes are heard at the loudest moment and long ones at the meter's gated mean, so aim between the two.
     moments = _MOMENTS @ weighted
     gated = moments[moments >= 0.1 * moments.mean()].mean()
     # A very short sound would need a huge peak to move a meter as far.
-    loudest = max(np.sqrt(moments.max() * gated) * tremolo, 0.05 * weighted.max(), 1e-6)
+    loudest = max(np.sqrt(moments.max() * gated), 0.05 * weighted.max(), 1e-6)
     return float(np.sqrt(10 ** ((_NOTE_LUFS + 0.691) / 10) / loudest))

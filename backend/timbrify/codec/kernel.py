@@ -102,7 +102,10 @@ def _aim(state: np.void, partials: Floats, amplitudes: Floats, count: int, gains
             partials[RATIO],
             partials[SIDE],
         )
-        start, cycles, side = state["voice_cycles"][voice], state["cycles"], _VOICE_SIDES[voice]
+        start, side = state["voice_cycles"][voice], _VOICE_SIDES[voice]
+        # Each voice's detune drifts by a fifth, so that even two voices never fall into a steady pulse.
+        pace = 0.43 + 0.17 * voice
+        cycles = state["cycles"] + state["fundamental_hz"] * 0.2 / pace * (1 - np.cos(pace * state["time_s"]))
         mid_re, mid_im, side_re, side_im = gains[0], gains[1], gains[2], gains[3]
         for k in range(count):
             turn = start * ratios[k] + cycles * beats[k]

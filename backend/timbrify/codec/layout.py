@@ -28,7 +28,7 @@ FRAME_TIMES_S = np.array([
 RELEASE_TIMES_S = np.array([0.015, 0.04, 0.09, 0.18, 0.35, 0.65, 1.15, 1.85])
 FRAMES = len(FRAME_TIMES_S)
 
-SLOT_RATIOS = np.concatenate([np.arange(1, 17) / 2, np.arange(9, 33)])
+SLOT_RATIOS: Floats = np.concatenate([np.arange(1, 17) / 2, np.arange(9.0, 33)])
 """Partials with a level and a free frequency of their own. The half steps hold sub-octaves, fifths and bell modes."""
 LEAST_OFFSETS = 0.02 + 0.003 * SLOT_RATIOS
 """A slot that is nearer than this to its ratio, in fundamentals, is exactly on it."""

@@ -54,7 +54,7 @@ def partial_powers(
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """Power (frames, partial columns), for a group that of one harmonic, and the bins that no column reaches."""
     slots = layout.SLOT_RATIOS
-    edges: Floats = np.array([0.25, *(slots[1:] + slots[:-1]) / 2, *layout.GROUP_EDGES - 0.5])
+    edges = np.array([0.25, *(slots[1:] + slots[:-1]) / 2, *layout.GROUP_EDGES - 0.5])
     edges_hz = fundamental_hz * layout.stretched(edges, stiffness)
     power = _cell_sums(hz, tonal, edges_hz)
     power[:, layout.GROUPS] /= np.diff(layout.GROUP_EDGES)

@@ -140,7 +140,7 @@ def _new_notes(mono: Floats, level_db: Floats, onsets: Hops, last: int) -> Hops:
     starts = [onsets[0]]
     for index, start in enumerate(onsets[1:], 1):
         moved = np.abs((pitches[index][:, None] - pitches[index - 1] + 6) % 12 - 6).min(1).max() > 0.7
-        dip_db, before_db = level_db[start - 10 : start].min(), level_db[starts[-1] : start].max()
+        dip_db, before_db = level_db[start - 10 : start].min(), level_db[starts[-1] : start - 10].max()
         top_db = level_db[start : start + 14].max()
         swelling = start - onsets[0] < 80 and len(starts) == 1 and dip_db > before_db - 6 and top_db > before_db + 1
         if (moved and not swelling) or min(before_db, top_db) > dip_db + 4:
