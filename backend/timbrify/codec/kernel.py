@@ -50,8 +50,10 @@ _SILENT, _MASKED = 10 ** (-84 / 20), 10 ** (-66 / 20)
 _STALE = -1e9
 _f = np.float32
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-inlined = njit(inline="always", fastmath=True, error_model="numpy")
+# With reordering allowed, code just compiled and the same code from the cache round differently.
+_FASTMATH = {"nnan", "ninf", "nsz", "contract"}
+compiled = njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")
+inlined = njit(inline="always", fastmath=_FASTMATH, error_model="numpy")
 
 
 @inlined
