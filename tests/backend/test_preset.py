@@ -49,8 +49,12 @@ def test_damage_never_changes_the_sound_unnoticed(sine):
     random, data = np.random.default_rng(0), preset_bytes(sine)
     for place in [*range(30), *random.integers(30, len(data) - 8, 200), len(data) - 1]:
         for damaged in (data[:place], data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :]):
-            with pytest.raises(InputError, match=r"damaged|not a timbrify preset"):
-                preset_from_bytes(damaged)
+            try:
+                opened = preset_from_bytes(damaged)
+            except InputError as error:
+                assert "damaged" in str(error) or "not a timbrify preset" in str(error)
+            else:  # A changed back-reference may point at an equal run of bytes.
+                assert preset_bytes(opened) == data
 
 
 @pytest.mark.parametrize(
