@@ -1,0 +1,1 @@
+"""Training the papers' full-scale models on recordings, and the papers' measures."""
