@@ -32,6 +32,7 @@ def test_times_start_logit_normal_then_follow_the_loss(adaptive, share):
     assert (logits.mean().item(), logits.std().item()) == pytest.approx((-0.4, 1), abs=0.03)
     t = (torch.arange(1000) + 0.5) / 1000
     loss(torch.where(t > 0.5, 9.0, 1.0), t)
+    loss.settle(loss.tally)
     assert (loss.draw_times(20_000, seeded()) > 0.5).float().mean().item() == pytest.approx(share, abs=0.01)
 
 
@@ -42,4 +43,4 @@ def test_conditions_drop_and_bins_learn_only_in_training():
     t = loss.draw_times(4, seeded())
     assert sorted(t.tolist()) == [0.125, 0.375, 0.625, 0.875]
     loss(torch.ones(4), t)
-    assert loss.seen == 0
+    assert not loss.tally.any()

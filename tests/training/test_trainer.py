@@ -6,9 +6,10 @@ from safetensors.torch import load_file
 from torch import nn
 
 from timbrify.diffusion import flow
+from timbrify.diffusion.layers import Block, Shape
 from timbrify.errors import InputError
 from timbrify_training.recipe import FlowLoss, Recipe
-from timbrify_training.trainer import Objective, Settings, average_snapshots, train
+from timbrify_training.trainer import Objective, Settings, Share, average_snapshots, train
 
 SETTINGS = Settings(steps=20, learning_rate=0.03, warmup_steps=3, snapshot_every=5, checkpoint_every_s=0)
 
@@ -42,6 +43,40 @@ class Alternating(Objective):
     def forward(self, step, generator):
         self.history.append([weight.item() for weight in self.weights])
         return {"loss": self.weights[step % 2].square()}
+
+
+class Shared(Objective):
+    """Draws one batch of 12 for the step, and computes its share."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.block, self.flow_loss = Block(Shape(8, 8, 2, 1, 4)), FlowLoss(Recipe(adaptive_after=24))
+        self.data, self.calls = torch.randn(20, 5, 8), []
+        self.block.mlp.register_forward_pre_hook(lambda _, inputs: self.calls.append(len(inputs[0])))
+
+    def forward(self, step, generator):
+        share = self.share
+        clean = self.data[share.of(share.rows(12, len(self.data)))]
+        t = share.of(self.flow_loss.draw_times(12, share.generator()))
+        return {"loss": self.flow_loss(self.block(clean, flow.per_sample(t, clean)).square().mean((1, 2)), t)}
+
+
+def test_accumulation_and_checkpointing_leave_the_update_as_it_is(tmp_path):
+    whole, divided, settings = Shared(), Shared(), replace(SETTINGS, steps=6)
+    train(whole, tmp_path / "whole", settings)
+    train(divided, tmp_path / "divided", replace(settings, accumulation=3, gradient_checkpointing=True))
+    torch.testing.assert_close(divided.state_dict(), whole.state_dict(), rtol=0, atol=1e-5)
+    assert (whole.calls, divided.calls) == ([12] * 6, [4] * 6 * 3 * 2)
+    with pytest.raises(InputError, match="does not divide into 5"):
+        train(Shared(), tmp_path / "odd", replace(settings, accumulation=5))
+
+
+@pytest.mark.parametrize(("batch", "total"), [(4, 10), (10, 4), (5, 5)])
+def test_every_epoch_takes_each_row_once(batch, total):
+    epochs = torch.cat([Share(step=step).rows(batch, total) for step in range(total)]).view(batch, total)
+    assert epochs.sort().values.tolist() == [list(range(total))] * batch
+    assert len(epochs.unique(dim=0)) > 1
 
 
 def test_training_lowers_the_validation_loss_and_logs_it(tmp_path):

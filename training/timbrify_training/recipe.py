@@ -30,6 +30,8 @@ class FlowLoss(nn.Module):
     bin_losses: Tensor
     bin_weights: Tensor
     seen: Tensor
+    tally: Tensor
+    """Each bin's count and summed loss since the last `settle`, shape (2, BINS)."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -37,6 +39,7 @@ class FlowLoss(nn.Module):
         self.register_buffer("bin_losses", torch.zeros(BINS))
         self.register_buffer("bin_weights", torch.zeros(BINS))
         self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("tally", torch.zeros(2, BINS), persistent=False)
 
     def draw_times(self, count: int, generator: torch.Generator) -> Tensor:
         """(count,) in (0, 1]. In eval mode they are evenly spaced, so that validation compares any two recipes."""
@@ -64,7 +67,8 @@ class FlowLoss(nn.Module):
             # Unlike `clamp`, whose gradient is zero past the limit, this still learns from an outlier.
             errors = errors * (recipe.loss_clamp / errors.detach().clamp(min=recipe.loss_clamp))
         if self.training:
-            self._record(errors.detach().float(), t)
+            bins = (t * BINS).long().clamp(max=BINS - 1)
+            self.tally.index_add_(1, bins, torch.stack([torch.ones_like(errors), errors.detach()]).float())
         return errors.mean()
 
     def bin_probabilities(self) -> Tensor:
@@ -73,14 +77,15 @@ class FlowLoss(nn.Module):
         losses = torch.where(self.bin_weights > 0, losses, losses.nanmean()).nan_to_num(1.0)
         return torch.softmax(losses.clamp(min=1e-12).log() / self.recipe.temperature, dim=0)
 
-    def _record(self, errors: Tensor, t: Tensor) -> None:
-        bins = (t * BINS).long().clamp(max=BINS - 1)
-        counts = torch.bincount(bins, minlength=BINS)
-        means = torch.zeros_like(self.bin_losses).index_add_(0, bins, errors) / counts.clamp(min=1)
+    def settle(self, tally: Tensor) -> None:
+        """The trainer ends each step with every process's tally, so that all passes of a step see the same bins."""
+        counts, sums = tally
+        means = sums / counts.clamp(min=1)
         rates = (1 - BIN_DECAY) * (counts > 0).float()
         self.bin_losses.lerp_(means, rates)
         self.bin_weights.lerp_(torch.ones_like(rates), rates)
-        self.seen += len(t)
+        self.seen += counts.sum().long()
+        self.tally.zero_()
 
 
 def min_snr_weight(t: Tensor, gamma: float) -> Tensor:
