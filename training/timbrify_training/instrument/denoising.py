@@ -69,7 +69,7 @@ class Denoising(Objective):
 
         device = self.dit.positions.device
         timbres = self.texts[self.captions.draw(sources, generator)].to(device)
-        timbres[by_audio] = self.space.embed_audio(examples.take(by_audio).to(device))
+        timbres[by_audio] = self.space.embed_audio(examples.take(by_audio).to(device)).float()
         blur = torch.randn(timbres.shape, generator=generator) * torch.rand(len(timbres), 1, generator=generator)
         timbres = F.normalize(timbres + blur.to(device) * 2 * _TIMBRE_NOISE / TIMBRE_WIDTH**0.5)
         timbres[self.flow.draw_dropped(len(sources), generator)] = 0

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from timbrify.diffusion.checkpoint import save_checkpoint
 from timbrify.timbre.dit import Config
@@ -35,7 +36,8 @@ def train_instrument(
     objective = Denoising(corpus, captions, space, earlier.config if earlier else config or Config(), adversary)
     settings = Settings(steps, learning_rate=1.5e-3, weight_decay=0.05, snapshot_every=250, validate_every=500)
     weights = earlier.dit.state_dict(prefix="dit.") if earlier else None
-    train(objective, run / "dit", settings, weights)
+    with sdpa_kernel(SDPBackend.MATH):  # On so few tokens a CPU's fused attention is far slower in bfloat16.
+        train(objective, run / "dit", settings, weights)
     export_instrument(corpus, run, objective.dit.config)
 
 
