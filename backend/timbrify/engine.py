@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 from timbrify.audio_files import read_audio
 from timbrify.casting import Sound, cast, notices
 from timbrify.errors import InputError
+from timbrify.kinds import runner
 from timbrify.midi import read_midi
 from timbrify.midi.writer import is_someone_elses
 from timbrify.models import instrument_model, loop_model
@@ -66,6 +67,8 @@ class Engine:
             if isinstance(request, ExportRequest):
                 return [self._export(request, progress)]
             _guard(request, request.outputs)
+            if full_scale := runner(request):
+                return [full_scale(take, progress) for take in request.each_take()]
             if isinstance(request, LoopRequest):
                 return [self._loop(take, progress) for take in request.each_take()]
             return [self._render(take, progress) for take in request.each_take()]

@@ -1,12 +1,14 @@
 """The trained models, loaded on first use and kept. Importing this module does not import torch."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from timbrify.errors import InputError
+from timbrify.hub import local_folder
+from timbrify.kinds import is_only_loops, kinds_in
 
 if TYPE_CHECKING:
     from timbrify.loops.generator import LoopModel
@@ -18,7 +20,11 @@ _SHIPPED = Path(__file__).parent / "weights"
 @cache
 def weights_files(folder: Path | None) -> list[Path]:
     """Every file that may shape the sound when `folder` is the model."""
-    return [path for place in (_SHIPPED, folder) if place for path in sorted(place.glob("*.safetensors"))]
+    places = [_SHIPPED]
+    with suppress(InputError):  # A request for a model that cannot be fetched says so itself.
+        if folder := folder and local_folder(folder):
+            places += [folder, *sorted(config.parent for config in folder.glob("*/config.json"))]
+    return [path for place in places for path in sorted(place.glob("*.safetensors"))]
 
 
 @contextmanager
@@ -37,26 +43,28 @@ def loop_model(folder: Path | None, device: str) -> Iterator["LoopModel"]:
 def _instrument_model(folder: Path | None, device: str) -> "InstrumentModel":
     from timbrify.timbre.generator import KIND, InstrumentModel
 
-    return InstrumentModel.load(_holder(folder, f"{KIND}.safetensors"), _checked(device))
+    return InstrumentModel.load(_holder(folder, f"{KIND}.safetensors"), checked_device(device))
 
 
 @lru_cache(2)
 def _loop_model(folder: Path | None, device: str) -> "LoopModel":
     from timbrify.loops.generator import FILE_NAME, LoopModel
 
-    return LoopModel.load(_holder(folder, FILE_NAME), _checked(device))
+    return LoopModel.load(_holder(folder, FILE_NAME), checked_device(device))
 
 
 def _holder(folder: Path | None, name: str) -> Path | None:
     """A folder may hold just one of the two models; the shipped weights supply the other."""
-    if folder is None or (folder / name).exists():
+    if folder is None or is_only_loops(folder):
+        return None
+    if ((folder := local_folder(folder)) / name).exists():
         return folder
-    if any((folder / shipped.name).exists() for shipped in weights_files(None)):
+    if kinds_in(folder) or any((folder / shipped.name).exists() for shipped in weights_files(None)):
         return None
     raise InputError(f"{folder} is not a folder of timbrify weights: it has no {name}.")
 
 
-def _checked(device: str) -> str:
+def checked_device(device: str) -> str:
     import torch
 
     try:

@@ -73,7 +73,7 @@ class Request(BaseModel):
     steps: Whole | None = Field(default=None, ge=1, le=256)
     sample_rate: Whole = Field(default=48_000, ge=8000, le=192_000)
     model: File | None = None
-    """A folder of weights to use in place of the shipped ones."""
+    """Weights to use in place of the shipped ones: a folder, a name on the Hugging Face hub, or `ace-step`."""
     device: str = "cpu"
 
     def __init__(self, **options: Any) -> None:

@@ -44,7 +44,7 @@ Play = Annotated[bool, _option("--play", None, "Play the result.")]
 
 Seed = Annotated[int | None, _option("--seed", "N", "Another seed gives another sound; 0 unless given.")]
 Steps = Annotated[int | None, _option("--steps", "N", "Sampling steps.")]
-Model = Annotated[Path | None, _option("--model", "DIR", "A folder of weights to use, not the shipped ones.")]
+Model = Annotated[Path | None, _option("--model", "NAME", "Other weights: a folder, a hub id, or ace-step.")]
 Device = Annotated[str | None, _option("--device", "NAME", "cpu, cuda or mps; cpu unless given.")]
 
 BatchStems = Annotated[bool | None, _option("--stems", None, "Also write each job's stems, in a folder beside it.")]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from timbrify import InputError, LoopRequest, RenderRequest
+from timbrify.hub import hub_name
 from timbrify.whole_files import safe_name
 from timbrify_bridge.batch.sheet import Row, read_sheet
 
@@ -126,6 +127,8 @@ def _request(cells: dict[str, Any], defaults: dict[str, Any], folder: Path, out:
 def _rooted(options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Input paths made absolute, since a worker may have another working folder."""
     rooted = {name: folder / _path(options[name]) for name in options.keys() & set(_FILES)}
+    if "model" in rooted and not os.path.exists(rooted["model"]) and hub_name(_path(options["model"])):  # noqa: PTH110
+        rooted["model"] = _path(options["model"])
     pairs = {name: [pair.partition("=") for pair in options[name]] for name in options.keys() & set(_TRACK_FILES)}
     tracks = {
         name: [track + sign + str(folder / _path(path)) * len(sign) for track, sign, path in pairs[name]]

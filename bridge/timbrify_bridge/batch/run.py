@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from timbrify import LoopRequest, RenderRequest
+from timbrify.kinds import is_large
 from timbrify.whole_files import whole_file
 from timbrify_bridge import console
 from timbrify_bridge.batch.jobs import Job, check_clashes, read_jobs
@@ -44,6 +45,8 @@ def run_batch(
         elif entry := ledger.finished(job.request):
             report[job.name] = "up to date", entry.takes
     due = [job for job in jobs if job.name not in report]
+    if not workers and any(map(is_large, {job.request.model for job in due if job.request})):
+        workers = 1  # Each would hold a copy of the model.
     outcomes = run_on_cluster(due, cluster) if cluster and due else run_here(due, workers)
     try:
         with console.job_counter(len(due)) as advance:
