@@ -22,7 +22,7 @@ def _run(lowest: int, highest: int, step: int = 1) -> str:
 # `file=pitch` marks a file that sounds at another pitch than its name says.
 _TONEJS = {
     "bassoon": ("0/70", 0.25, "G2 A2 C3 G3 A3 C4 E4 G4 A4 C5"),
-    "cello": ("0/42", 0.6, f"{_run(36, 41)} {_run(43, 55)} {_run(57, 69)} B4 C5"),
+    "cello": ("0/42", 0.6, f"C2 {_run(38, 41)} {_run(43, 55)} {_run(57, 69)} B4 C5"),
     "clarinet": ("0/71", 0.2, "D3 F3 As3 D4 F4 As4 D5 F5 As5 D6 Fs6=F6"),
     "contrabass": ("0/43", 0.7, "Fs1 G1 As1 C2 D2 E2 Fs2 Gs2 A2 Cs3 E3 Gs3 B3"),
     "french-horn": ("0/60", 0.35, "A1 C2 Ds2 D3 F3 A3 C4 D5 F5"),
