@@ -1,0 +1,1 @@
+"""Scripts that run inside Ableton Live and REAPER, and their installers."""

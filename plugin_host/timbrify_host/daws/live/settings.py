@@ -1,0 +1,3 @@
+"""`timbrify daw install live --port N` rewrites this file."""
+
+PORT = 9440
