@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor
 
 from timbrify.diffusion.checkpoint import WEIGHTS_FOLDER, load_checkpoint
@@ -41,8 +41,8 @@ class TextEncoder:
     def __init__(self, path: Path = WEIGHTS) -> None:
         config, weights = load_checkpoint(path, KIND)
         self._layers, self._heads = config["layers"], config["heads"]
-        self._tokenizer = BertWordPieceTokenizer({word: i for i, word in enumerate(config["vocabulary"].split(" "))})
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        vocabulary = {word: i for i, word in enumerate(config["vocabulary"].split(" "))}
+        self._tokenizer, self._ends = _word_pieces(vocabulary), (vocabulary["[CLS]"], vocabulary["[SEP]"])
         # The word table is half of the model and a prompt needs a few rows of it, so it stays quantised.
         self._table = weights.pop("embeddings.word_embeddings.weight")
         self._table_scales = weights.pop("embeddings.word_embeddings.weight.scale")
@@ -52,7 +52,8 @@ class TextEncoder:
 
     def tokenize(self, text: str) -> list[int]:
         # Undecodable bytes in a command line arrive as lone surrogates, which the tokenizer refuses.
-        return self._tokenizer.encode(text.encode(errors="ignore").decode()).ids
+        ids = self._tokenizer.encode(text.encode(errors="ignore").decode()).ids
+        return [self._ends[0], *ids[: MAX_TOKENS - 2], self._ends[1]]
 
     def word_embeddings(self, ids: Tensor) -> Tensor:
         """Token ids (...) -> (..., TEXT_WIDTH). A look-up that runs no layer."""
@@ -107,6 +108,15 @@ class TextEncoder:
     def _norm(self, x: Tensor, name: str) -> Tensor:
         weight, bias = self._weights[f"{name}.LayerNorm.weight"], self._weights[f"{name}.LayerNorm.bias"]
         return F.layer_norm(x, weight.shape, weight, bias, eps=1e-12)
+
+
+def _word_pieces(vocabulary: dict[str, int]) -> Any:
+    """Uncased BERT's tokenizer, from the parts that tokenizers has both before and after its release 1.0."""
+    tokenizer: Any = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    tokenizer.add_special_tokens(["[UNK]", "[SEP]", "[CLS]", "[PAD]", "[MASK]"])
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    # 1.0 encodes only once compiled. Both must work, since transformers holds tokenizers below 1.0.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 @cache

@@ -28,3 +28,9 @@ def test_any_text_is_read():
     tokens = text_encoder().encode(["pad " * 1000, "太鼓 🥁 \udcff \0"])
     assert tokens.states.shape == (2, MAX_TOKENS, TEXT_WIDTH)
     assert tokens.states.isfinite().all()
+
+
+def test_tokens_are_those_that_the_models_were_trained_on():
+    ids = [2, 6384, 2338, 791, 16, 1, 1, 1, 17874, 17, 1864, 715, 3, 2989, 11153, 1180, 3]
+    assert text_encoder().tokenize("Célesta, 太鼓 🥁 TR-808 [SEP] unplayable") == ids
+    assert text_encoder().tokenize("pad " * 1000)[-1] == ids[-1]
