@@ -25,8 +25,13 @@ class Kind(NamedTuple):
     module: str
 
 
-MUSIC = Kind(LoopRequest, ("music.safetensors", "model_index.json", "acestep-v*/config.json"), "timbrify.recorded.job")
-KINDS = (MUSIC,)
+MUSIC = Kind(
+    LoopRequest,
+    ("music.safetensors", "model_index.json", "acestep-v*/config.json", "silence_latent.pt"),
+    "timbrify.recorded.job",
+)
+TAVIG = Kind(RenderRequest, ("tavig.safetensors",), "timbrify.full.tavig.job")
+KINDS = (MUSIC, TAVIG)
 
 
 def kinds_in(folder: Path) -> list[Kind]:
