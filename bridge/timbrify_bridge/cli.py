@@ -8,6 +8,7 @@ import typer
 
 import timbrify
 from timbrify.errors import InputError
+from timbrify_bridge import daw
 from timbrify_bridge import options as o
 
 PORT = 9440
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+app.add_typer(daw.app, name="daw")
 
 
 @app.callback(invoke_without_command=True)

@@ -48,6 +48,7 @@ OPTIONS = {
         Argument("stems", "whole", high=1, meaning="1 for stems too, in a folder with the file's name"),
         Argument("bars", "whole", high=16, meaning="1, 2, 4, 8 or 16; 0 for the prompt's, or 4"),
         Argument("key", "word", meaning="Such as `F#m` or `D-dorian`, in place of the key in force"),
+        Argument("meter", "word", meaning="`4/4`, `3/4` or `6/8`, in place of the meter in force"),
         Argument("amount", "number", low=0.01, high=1, meaning="From 0.1 (near) to 1 (far); 0.4 unless given"),
     )
 }
@@ -62,7 +63,7 @@ VERBS = (
     Verb("render", "takes.render", "Render a MIDI file. With no timbre, its tracks choose their own",
          (_ID, Argument("midi", "path"), _optional(_TIMBRE)), _RENDER),
     Verb("loop", "takes.loop", "Make a loop. A bpm or bars of 0 is left to the prompt and the tempo in force",
-         (_ID, _PROMPT, _optional(_BPM), _optional(_BARS)), "seed key stems"),
+         (_ID, _PROMPT, _optional(_BPM), _optional(_BARS)), "seed key meter stems"),
     Verb("notes", "takes.notes", "Render notes sent inline", (_ID, _optional(_TIMBRE), _NOTES), f"{_RENDER} beats"),
     Verb("clip/part", "takes.add_part", "One part of a long clip, numbered from 1",
          (_CLIP, Argument("number", "whole", low=1, high=2000), _NOTES)),
