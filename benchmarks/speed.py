@@ -1,10 +1,11 @@
-"""Time timbrify through its public API and its command, beside FluidSynth.
+"""Time every feature through every interface, beside FluidSynth and LiveSynth.
 
-    python benchmarks/speed.py              every speed row
-    python benchmarks/speed.py --scaling    a 3-minute against a 30-minute song: time and peak memory
+    python benchmarks/speed.py [PART...]    jobs, peers, start, batch; all of them unless given
+    python benchmarks/speed.py scaling      a 3-minute against a 30-minute song: time and peak memory
 
-Needs Debian's fluidsynth, fluid-soundfont-gm and simutrans-data, or --soundfont and --song. Every run takes a new
-seed, so that its instruments are made afresh and none comes from the engine's cache.
+Needs Debian's fluidsynth, fluid-soundfont-gm and simutrans-data, or --soundfont and --song, and
+`pip install --no-deps livesynth`. A run takes a new seed unless it says otherwise, so that its instruments are made
+afresh and none comes from the engine's cache.
 """
 
 import argparse
@@ -15,26 +16,32 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import peers
+from live_rig import server
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 import timbrify
-from timbrify.casting import Sound
 from timbrify.midi import read_midi, write_midi
 from timbrify.score import NOTE, Curve, Expression, Score, Track
 
 SONG = Path("/usr/share/games/simutrans/music/46-House-in-the-station.mid")
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 SEEDS = itertools.count(1)
+STYLES = ("deep house", "boom bap with a piano", "synthwave", "funk with a brass section", "trap")
+
+Rows = Iterator[tuple[str, ...]]
+"""The heading, and then the rows."""
 
 
 def piano(seconds: int) -> Score:
@@ -71,91 +78,141 @@ def stretched(score: Score, seconds: float) -> Score:
     return replace(score, tracks=tuple(map(longer, score.tracks)), loop_s=seconds)
 
 
-def cpu_s() -> float:
-    return sum(os.times()[:4])
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    song: Path
+    soundfont: Path
+    runs: int
+
+    @property
+    def out(self) -> Path:
+        return self.folder / "out.wav"
+
+    def piano(self, seconds: int) -> Path:
+        write_midi(piano(seconds), path := self.folder / f"piano-{seconds}.mid")
+        return path
+
+    def median(self, work: Callable[[], object]) -> str:
+        """Wall seconds, after one run that warms up."""
+        return f"{statistics.median([timed(work) for _ in range(self.runs + 1)][1:]):.2f}"
 
 
-def timed(work: Callable[[], object], runs: int) -> tuple[float, float]:
-    """The median wall and CPU seconds of `runs` runs, after one that warms up."""
-    times = []
-    for _ in range(runs + 1):
-        wall, cpu = time.perf_counter(), cpu_s()
-        work()
-        times.append((time.perf_counter() - wall, cpu_s() - cpu))
-    walls, cpus = zip(*times[1:], strict=True)
-    return statistics.median(walls), statistics.median(cpus)
+def timed(work: Callable[[], object]) -> float:
+    start_s = time.perf_counter()
+    work()
+    return time.perf_counter() - start_s
 
 
-def run(*command: object) -> None:
-    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+def command(*words: object, **options: object) -> None:
+    subprocess.run(
+        [sys.executable, "-m", "timbrify_bridge", *map(str, words)], check=True, capture_output=True, **options
+    )
 
 
-def speed(folder: Path, song: Path, soundfont: Path, runs: int) -> Table:
-    minute, clip, out = folder / "minute.mid", folder / "clip.mid", folder / "out.wav"
-    write_midi(piano(60), minute)
-    write_midi(piano(8), clip)
-    song_s = max(track.notes["end_s"].max() for track in read_midi(song).tracks)
-    engine, command = timbrify.Engine(), (sys.executable, "-m", "timbrify_bridge")
+def jobs(bench: Bench) -> Rows:
+    yield "Seconds", "API", "API, same timbres", "OSC", "New process"
+    example = timbrify.render(bench.piano(1), bench.folder / "example.wav", timbre="marimba").path
+    clip, minute, out = bench.piano(8), bench.piano(60), bench.out
+    with server(bench.folder, "--driver", "none") as (osc, _):
 
-    def fluidsynth(midi: Path) -> None:
-        """Dry, like ours, and loading only the samples that it plays: its fastest way to a file."""
-        options = "-niq -R 0 -C 0 -r 48000 -O s24 -o synth.dynamic-sample-loading=1"
-        run("fluidsynth", *options.split(), "-F", out, soundfont, midi)
+        def row(name: str, verb: str, first: Callable[[int], object], *in_order: str, **options: object) -> tuple:
+            """`first` gives a seed's first argument. OSC takes the options `in_order` by position."""
 
-    def keyboard() -> None:
-        request = timbrify.ExportRequest(out=folder, timbre="glassy bell pad", seed=next(SEEDS))
-        engine.instrument(Sound(request.timbre), request)
+            def by_api(seed: int) -> None:
+                arguments = (bench.folder / "sounds",) if verb == "export" else (first(seed), out)
+                getattr(timbrify, verb)(*arguments, seed=seed, **options)
 
-    rows: list[tuple[str, float | None, Callable[[], object]]] = [
-        ("A minute of dense piano", 60, lambda: timbrify.render(minute, out, timbre="grand piano", seed=next(SEEDS))),
-        ("  FluidSynth", 60, lambda: fluidsynth(minute)),
-        (f"A full-band song ({song.stem})", song_s, lambda: timbrify.render(song, out, seed=next(SEEDS))),
-        ("  FluidSynth", song_s, lambda: fluidsynth(song)),
-        ("Four bars at 120 bpm", 8, lambda: timbrify.loop("deep house", out, bpm=120, bars=4, seed=next(SEEDS))),
-        ("New prompt to instrument", None, keyboard),
-        ("New process: render 8 s", 8, lambda: run(*command, "render", clip, "--timbre", "electric piano", "-o", out)),
-        ("New process: --help", None, lambda: run(*command, "--help")),
-    ]
-    table = Table(f"Median of {runs}, warm", "Wall s", "CPU s", "x real time", box=box.MARKDOWN)
-    for name, audio_s, work in rows:
-        wall, cpu = timed(work, runs)
-        table.add_row(name, f"{wall:.2f}", f"{cpu:.2f}", f"{audio_s / wall:.0f}" if audio_s else "")
-    return table
+            def by_osc(seed: int) -> None:
+                words = [first(seed)] * (verb != "export") + [options[option] for option in in_order]
+                words += [f"{option}={value}" for option, value in options.items() if option not in in_order]
+                osc.get(verb, "id", *(str(word) if isinstance(word, Path) else word for word in words), f"seed={seed}")
+
+            def by_command(seed: int) -> None:
+                places = ("-o", bench.folder / "sounds") if verb == "export" else (first(seed), "-o", out)
+                command(verb, *places, f"--seed={seed}", *(f"--{option}={value}" for option, value in options.items()))
+
+            def afresh(way: Callable[[int], None]) -> str:
+                return bench.median(lambda: way(next(SEEDS)))
+
+            return name, afresh(by_api), bench.median(partial(by_api, 0)), afresh(by_osc), afresh(by_command)
+
+        def style(seed: int) -> str:
+            return STYLES[seed % len(STYLES)]
+
+        yield row("An 8 s clip", "render", lambda _: clip, "timbre", timbre="electric piano")
+        yield row("The same from an example", "render", lambda _: clip, like=example)
+        yield row("A minute of dense piano", "render", lambda _: minute, "timbre", timbre="grand piano")
+        yield row(f"A full-band song of {read_midi(bench.song).loop_s:.0f} s", "render", lambda _: bench.song)
+        yield row("Four bars at 120 bpm", "loop", style, "bpm", "bars", bpm=120, bars=4)
+        yield row("Sixteen bars at 80 bpm", "loop", style, "bpm", "bars", bpm=80, bars=16)
+        yield row("An SFZ export", "export", str, "timbre", timbre="warm analog pad")
 
 
-def render_alone(warm_up: Path, midi: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes. It is run in a new process, which owns the peak."""
+def beside_peers(bench: Bench) -> Rows:
+    yield "Seconds", "timbrify", "FluidSynth", "LiveSynth"
+    rival, minute = peers.livesynth(), bench.piano(60)
+    rival(bench.piano(1), bench.out)
+    for name, midi, timbre in (("A minute of dense piano", minute, "grand piano"), ("The song", bench.song, None)):
+        yield (
+            name,
+            bench.median(lambda: timbrify.render(midi, bench.out, timbre=timbre, seed=next(SEEDS))),  # noqa: B023
+            bench.median(partial(peers.fluidsynth, bench.soundfont, midi, bench.out)),
+            f"{timed(partial(rival, midi, bench.out)):.1f}" if timbre else "",  # It plays one timbre at a time.
+        )
+
+
+def start(bench: Bench) -> Rows:
+    yield "A new process", "Seconds"
+    yield "--help", bench.median(partial(command, "--help"))
+    uncompiled = os.environ | {"NUMBA_CACHE_DIR": str(bench.folder / "numba")}
+    first = partial(command, "render", bench.piano(8), "--timbre", "electric piano", "-o", bench.out, env=uncompiled)
+    yield "The first render after an install", f"{timed(first):.1f}"
+
+
+def batch(bench: Bench) -> Rows:
+    yield "A batch of 100 clips of 8 s, each in a new timbre", "Seconds"
+    sheet, clip = bench.folder / "jobs.csv", bench.piano(8).name
+    sheet.write_text("midi,timbre,seed,out\n" + "".join(f"{clip},rhodes,{seed},{seed}.wav\n" for seed in range(100)))
+    for count in (1, 2):
+        pinned = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:count])
+        run = partial(command, "batch", sheet, "-o", bench.folder / f"batch-{count}", preexec_fn=pinned)
+        yield f"On {count} core" + "s" * (count > 1), f"{timed(run):.1f}"
+
+
+def render_alone(warm_up: Path, midi: Path) -> tuple[float, float]:
+    """Wall seconds and peak megabytes. It is run in a new process, which owns the peak."""
     timbrify.render(warm_up, midi.with_suffix(".wav"), seed=1)
-    wall, cpu = time.perf_counter(), cpu_s()
-    timbrify.render(midi, midi.with_suffix(".wav"))
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - wall, cpu_s() - cpu, peak_mb
+    wall_s = timed(partial(timbrify.render, midi, midi.with_suffix(".wav")))
+    return wall_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def scaling(folder: Path, song: Path) -> Table:
-    table = Table(song.stem, "Wall s", "CPU s", "Peak MB", box=box.MARKDOWN)
-    write_midi(piano(2), folder / "warm.mid")
+def scaling(bench: Bench) -> Rows:
+    yield "The song, repeated", "Seconds", "Peak MB"
     for minutes in (3, 30):
-        write_midi(stretched(read_midi(song), 60 * minutes), folder / "song.mid")
+        write_midi(stretched(read_midi(bench.song), 60 * minutes), long := bench.folder / "song.mid")
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            wall, cpu, peak_mb = process.submit(render_alone, folder / "warm.mid", folder / "song.mid").result()
-        table.add_row(f"{minutes} minutes", f"{wall:.1f}", f"{cpu:.1f}", f"{peak_mb:.0f}")
-    return table
+            wall_s, peak_mb = process.submit(render_alone, bench.piano(2), long).result()
+        yield f"{minutes} minutes", f"{wall_s:.1f}", f"{peak_mb:.0f}"
+
+
+PARTS = {"jobs": jobs, "peers": beside_peers, "start": start, "batch": batch, "scaling": scaling}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scaling", action="store_true")
+    parser.add_argument("parts", nargs="*", default=[part for part in PARTS if part != "scaling"], metavar="PART")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--song", type=Path, default=SONG)
     parser.add_argument("--soundfont", type=Path, default=SOUNDFONT)
     options = parser.parse_args()
     with TemporaryDirectory() as name:
-        if options.scaling:
-            table = scaling(Path(name), options.song)
-        else:
-            table = speed(Path(name), options.song, options.soundfont, options.runs)
-    Console(width=120).print(table)
+        for part in options.parts:
+            heading, *rows = PARTS[part](Bench(Path(name), options.song, options.soundfont, options.runs))
+            table = Table(*heading, box=box.MARKDOWN)
+            for row in rows:
+                table.add_row(*row)
+            Console(width=120).print(table)
 
 
 if __name__ == "__main__":
