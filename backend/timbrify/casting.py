@@ -57,7 +57,7 @@ def label(track: Track) -> str:
 
 def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: Callable[[float], None]) -> list[Role]:
     """A track's own option wins, then the request's timbre, then the track's program, then its name."""
-    chosen = _chosen(tracks, request)
+    chosen = chosen_sounds(tracks, request)
     progress(0.0)
     others = {number: track for number, track in enumerate(tracks) if number not in chosen}
     if others and (request.timbre or request.like or request.preset):
@@ -101,10 +101,16 @@ def _as_kit(sound: Sound, make: Make) -> Sound:
     return replace(sound, kit=True) if sound.words and not make(sound).kit else sound
 
 
+def name_as_words(track: Track) -> str | None:
+    """The name of a track with no program, unless it is a DAW's default. No punctuation: a name is not a blend."""
+    if track.program is not None or _NO_INSTRUMENTS_NAME.fullmatch(track.name):
+        return None
+    return " ".join(re.findall(r"[^\W_]+", track.name))
+
+
 def _own_sound(track: Track, make: Make) -> Sound:
     """A name that the model does not know, such as a song's title, gives way to General MIDI's default."""
-    if track.program is None and not _NO_INSTRUMENTS_NAME.fullmatch(track.name):
-        words = " ".join(re.findall(r"[^\W_]+", track.name))  # No punctuation: a name is not a blend.
+    if words := name_as_words(track):
         sound = Sound(words, kit=True if track.drums else None)
         if not make(sound).nearest:
             return sound
@@ -122,7 +128,7 @@ def _one_line(track: Track) -> Track:
     return replace(track, notes=notes)
 
 
-def _chosen(tracks: Sequence[Track], request: RenderRequest) -> dict[int, Sound]:
+def chosen_sounds(tracks: Sequence[Track], request: RenderRequest) -> dict[int, Sound]:
     options = [(name, Sound(words)) for name, words in request.track.items()]
     options += [(name, Sound(like=path)) for name, path in request.track_like.items()]
     options += [(name, Sound(preset=path)) for name, path in request.track_preset.items()]

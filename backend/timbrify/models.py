@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from timbrify.errors import InputError
 from timbrify.hub import local_folder
-from timbrify.kinds import is_only_loops, kinds_in
+from timbrify.kinds import TAVIG, is_only_loops, kinds_in
 
 if TYPE_CHECKING:
     from timbrify.loops.generator import LoopModel
@@ -59,6 +59,11 @@ def _holder(folder: Path | None, name: str) -> Path | None:
         return None
     if ((folder := local_folder(folder)) / name).exists():
         return folder
+    if TAVIG in kinds_in(folder):
+        raise InputError(
+            f"{folder} is a TaVIG model, which only renders MIDI files. It cannot make a preset or a loop, or be "
+            "played live: leave out --model for those."
+        )
     if kinds_in(folder) or any((folder / shipped.name).exists() for shipped in weights_files(None)):
         return None
     raise InputError(f"{folder} is not a folder of timbrify weights: it has no {name}.")

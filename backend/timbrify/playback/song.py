@@ -1,6 +1,6 @@
 """A whole score as a mix and stems that never clip."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -62,8 +62,12 @@ def render_song(
     loop: bool = False,
     threads: int | None = None,
     progress: Progress = lambda share: None,
+    blocks: Iterable[dict[int, Audio]] | None = None,
 ) -> Mixdown:
-    """Play each track on its instrument, and write the mix to `out` and each track into the folder `stems`."""
+    """Play each track on its instrument, and write the mix to `out` and each track into the folder `stems`.
+
+    `blocks`, in the form that `render_blocks` gives, is audio made elsewhere to use in the instruments' place.
+    """
     audio_format(out)
     paths = stem_paths([track.name for track in score.tracks], stems, out.suffix) if stems else ()
     if out.resolve() in [path.resolve() for path in paths]:
@@ -71,13 +75,13 @@ def render_song(
     for path in (*paths[:1], out):
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-    song = _Song(score, instruments, sample_rate, seed, loop, threads)
+    song = _Song(score, instruments, sample_rate, seed, loop, threads, blocks)
     # The spool lies beside the output: the system's temporary folder is often held in memory.
     with writing(out), song.spooled(out.parent, bool(stems), lambda share: progress(0.95 * share)) as spool:
         frames, gain = song.measure(spool, len(paths))
         for stream, path in (*enumerate(paths), (_MIX, out)):
-            blocks = (block * gain for block in spool.blocks(stream, frames))
-            write_blocks(path, blocks, frames, sample_rate, _loop_info(score) if loop else None)
+            levelled = (block * gain for block in spool.blocks(stream, frames))
+            write_blocks(path, levelled, frames, sample_rate, _loop_info(score) if loop else None)
     progress(1.0)
     return Mixdown(out, paths, frames / sample_rate, float(20 * np.log10(gain)))
 
@@ -113,6 +117,7 @@ class _Song:
     seed: int
     loop: bool
     threads: int | None
+    blocks: Iterable[dict[int, Audio]] | None = None
 
     @property
     def loop_frames(self) -> int | None:
@@ -131,7 +136,7 @@ class _Song:
         loop_s, expected = self.score.loop_s if self.loop else None, self.note_frames
         with TemporaryFile(dir=folder) as file:
             spool = Spool(file, self.loop_frames)
-            for tracks in render_blocks(
+            for tracks in self.blocks or render_blocks(
                 self.score.tracks, self.instruments, self.sample_rate, self.seed, loop_s=loop_s, threads=self.threads
             ):
                 mix = {_MIX: reduce(np.add, tracks.values())} if tracks else {}

@@ -21,7 +21,7 @@ def piano_rolls(keys: Tensor, velocities: Tensor, drums: Tensor, length_s: float
     return rolls
 
 
-class _ConvBlock(nn.Module):
+class ConvBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
@@ -42,7 +42,7 @@ class StructureEncoder(nn.Module):
         ramps = torch.from_numpy(triangles(np.arange(18.0, 115, _PITCH_STEP), np.arange(128.0))).cumsum(0) - 0.5
         self.register_buffer("ramps", ramps, persistent=False)
         self.rows = nn.Conv1d(len(ramps) + 128 + 2, channels, 1)
-        self.blocks = nn.Sequential(_ConvBlock(channels), _ConvBlock(channels))
+        self.blocks = nn.Sequential(ConvBlock(channels), ConvBlock(channels))
         self.out = nn.Conv1d(channels, width, ROLL_COLUMNS // TOKENS, stride=ROLL_COLUMNS // TOKENS)
 
     def forward(self, rolls: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from timbrify.timbre import structure
 from timbrify.timbre.dit import Config, InstrumentDiT
 from timbrify.timbre.latents import Examples, frames_of, scaled
 from timbrify.timbre.space import TIMBRE_WIDTH, TimbreSpace
+from timbrify_training.contest import contest
 from timbrify_training.instrument.contrastive import Captions
 from timbrify_training.instrument.corpus import Corpus
 from timbrify_training.instrument.examples import Notes, as_found, recolour
@@ -22,7 +23,6 @@ RECIPE = Recipe(adaptive_times=False, logit_mean=0.7, logit_std=1.2, condition_d
 """A few steps decide a note near the noise, so the times lean that way."""
 _EXAMPLE_SHARE = 0.5
 _TIMBRE_NOISE = 0.25
-_PREDICTOR_WEIGHT = 0.01
 
 
 def predictor(width: int) -> nn.Module:
@@ -81,11 +81,8 @@ class Denoising(Objective):
         # Errors that jump from frame to frame count extra: they are heard as steps.
         squares = errors.square().mean(1) + frames_of(errors).diff(dim=1).square().mean((1, 2))
         denoising = self.flow(squares / t.clamp(min=MIN_T) ** 2, t)
-        self.predictor.requires_grad_(odd)
-        miss = (timbre - self.predictor(notes)).square().mean(1).sqrt().mean()
-        # Guessing zero misses by 1. The encoders gain nothing by misleading the predictor further than that.
-        contest = _PREDICTOR_WEIGHT * miss if odd else -self.adversary * miss.clamp(max=1)
-        return {"loss": denoising + contest, "denoising": denoising, "miss": miss}
+        term, miss = contest(self.predictor, notes, timbre, odd, self.adversary)
+        return {"loss": denoising + term, "denoising": denoising, "miss": miss}
 
     def validate(self, generator: torch.Generator) -> dict[str, float]:
         """The error of the first step's guess on held-out sources: from an example, from a caption, and for drums."""
