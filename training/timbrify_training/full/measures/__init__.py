@@ -1,0 +1,1 @@
+"""The papers' measures, for any model that the engine can run."""

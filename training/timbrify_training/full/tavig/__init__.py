@@ -1,0 +1,1 @@
+"""Training TaVIG on recordings and their notes."""

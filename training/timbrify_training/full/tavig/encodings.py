@@ -1,0 +1,73 @@
+"""Each recording's latents and CLAP embeddings, computed once and kept on disk."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from timbrify.full.clap import Clap
+from timbrify.full.tavig.model import hear
+from timbrify.full.tavig.vae import Vae
+from timbrify.whole_files import whole_file
+from timbrify_training.full.tavig.recordings import Recording, passage_starts
+from timbrify_training.trainer import launch
+
+_SHARD = 256
+
+
+class Encoding(NamedTuple):
+    latents: Tensor
+    """(frames, channels), as `Vae.encode_long` gives them."""
+    examples: Tensor
+    """(passages, CLAP's width)."""
+
+
+def fingerprint(*networks: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for network in networks:
+        for weight in network.state_dict().values():
+            digest.update(weight.cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:12]
+
+
+def encode(recordings: Sequence[Recording], vae: Vae, clap: Clap, folder: Path) -> dict[Path, Encoding]:
+    """By the recording's path, mapped from disk. The processes share out whatever `folder` still lacks."""
+    accelerator = launch()
+    shards = [recordings[first : first + _SHARD] for first in range(0, len(recordings), _SHARD)]
+    paths = [folder / f"{_name(shard)}.safetensors" for shard in shards]
+    for number in range(accelerator.process_index, len(shards), accelerator.num_processes):
+        if not paths[number].exists():
+            print(f"Encoding part {number + 1} of {len(shards)}", flush=True)
+            encodings = [_encode(recording, vae, clap)._asdict() for recording in shards[number]]
+            with whole_file(paths[number]) as partial:
+                save_file({f"{n}.{part}": each[part] for n, each in enumerate(encodings) for part in each}, partial)
+    accelerator.wait_for_everyone()
+    return {
+        recording.path: Encoding(*(stored[f"{number}.{part}"] for part in Encoding._fields))
+        for shard, stored in zip(shards, map(load_file, paths), strict=True)
+        for number, recording in enumerate(shard)
+    }
+
+
+def _encode(recording: Recording, vae: Vae, clap: Clap) -> Encoding:
+    rate = vae.config.sample_rate
+    audio, size = recording.excerpt(rate), round(clap.window_s * rate)
+    starts = (rate * passage_starts(recording.track, clap.window_s)).astype(int)
+    examples = hear(
+        clap, [audio[start : start + size] for start in starts if start < len(audio) - rate // 20] or [audio], rate
+    )
+    return Encoding(vae.encode_long(torch.from_numpy(audio)).half().contiguous(), examples.half().cpu())
+
+
+def _name(shard: Sequence[Recording]) -> str:
+    """It changes when a recording or its notes do."""
+    digest = hashlib.sha256()
+    for recording in shard:
+        status = recording.path.stat()
+        digest.update(repr((str(recording.path), status.st_size, status.st_mtime_ns)).encode())
+        digest.update(recording.track.notes.tobytes())
+    return digest.hexdigest()[:16]
