@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from timbrify.errors import InputError
+from timbrify_training.full.measures.cli import app as measure_commands
+from timbrify_training.full.tavig.cli import app as tavig_commands
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -130,6 +132,10 @@ def loop_ablations(
     from timbrify_training.loops.ablations import ablate
 
     ablate(corpus, out, steps, prompts)
+
+
+app.add_typer(tavig_commands)
+app.add_typer(measure_commands)
 
 
 def main() -> None:
