@@ -15,7 +15,6 @@ from timbrify.errors import InputError
 from timbrify.whole_files import writing
 from timbrify_bridge.daw_items import Part, write_part
 from timbrify_bridge.serve.folders import Folders
-from timbrify_bridge.serve.lanes import explain
 from timbrify_host.daws.live.clips import loop_meter
 from timbrify_host.daws.live.files import copy_take
 
@@ -51,7 +50,7 @@ def run_job(path: Path) -> None:
         with TemporaryDirectory() as scratch:
             _do(_read(path), Folders(Path(scratch)), log)
     except Exception as error:
-        log("error", explain(error))
+        log("error", str(error) if isinstance(error, InputError) else f"It failed unexpectedly: {error!r}")
     log("done", "")
 
 
