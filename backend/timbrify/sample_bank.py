@@ -1,29 +1,35 @@
 """An instrument as samples, for players that cannot run its voices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy import fft
 
 from timbrify.arrays import Audio, Floats
-from timbrify.instrument import Instrument
+from timbrify.codec import kernel, layout
+from timbrify.codec.voice import Tone
+from timbrify.instrument import LAYER_STEP, Instrument
 
-ROOT_KEYS = range(26, 103, 4)
-"""Each covers two keys below it and one above; the outer ones reach the ends of the keyboard."""
-LAYERS = {40: range(1, 56), 72: range(56, 88), 100: range(88, 112), 124: range(112, 128)}
-"""The velocity that is sampled, and the velocities that play it."""
 CURVE_VELOCITIES = (1, 12, 24, 40, 56, 72, 88, 100, 112, 124, 127)
 FRAME_S = 0.025
-PROBE_RATE = 12_000
-LONGEST_S = 8.0
-SILENT_DB = -60.0
+LONGEST_DRUM_S = 8.0
+SILENT_DB = -66.0
 ROUND_ROBIN_S = 3.0
-"""A sound that dies sooner than this is sampled twice, because it is the kind that is heard repeated."""
-SETTLED_S = 3.0
+"""A sound that dies sooner than this is sampled more than once, because it is the kind that is heard repeated."""
+SETTLED_S = float(layout.FRAME_TIMES_S[-1])
+"""From here on a note keeps its tone, and at most fades."""
 LOOP_S = (1.5, 2.5)
 CROSSFADE_S = 0.4
 GUARD_FRAMES = 128
 """The loop's start is repeated after its end, where a player's interpolator reads."""
+LAYER_GAP_DB = 1.6
+"""The change in tone that one velocity layer may stand for."""
+MOST_LAYERS = 7
+
+Layers = Mapping[int, range]
+"""Each velocity that is sampled, and the velocities that play it."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,11 @@ class Zone:
     variant: int
     variants: int
     loop: range | None
-    """The frames that a sustained sound repeats."""
-    release_db_per_s: float | None
-    """How fast it falls once the key is up. Drums have none."""
+    """The frames that a long sound repeats."""
+    decay_db_per_s: float
+    """How fast a player has to fade a looped sample, from `SETTLED_S` on."""
+    tone: Tone
+    """What was sampled."""
 
 
 def velocity_curve(instrument: Instrument, sample_rate: int) -> dict[int, float]:
@@ -50,79 +58,103 @@ def velocity_curve(instrument: Instrument, sample_rate: int) -> dict[int, float]
     return {velocity: min(1.0, level / levels[127]) for velocity, level in levels.items()}
 
 
-def zones(instrument: Instrument, sample_rate: int, curve: dict[int, float]) -> Iterator[tuple[float, Zone]]:
-    """Render the samples one at a time, each with the share of the keys done so far."""
-    spans = _key_spans(instrument, sample_rate)
-    for done, (root, keys) in enumerate(spans.items()):
-        held = instrument.play(root, 100, LONGEST_S, 0.0, sample_rate)
-        sustains = not instrument.kit and _sustains(instrument, root)
-        length_s = SETTLED_S + LOOP_S[1] if sustains else _audible_s(held, sample_rate)
-        release = None if instrument.kit else _release_db_per_s(instrument, root, held, sample_rate)
-        variants = 2 if length_s < ROUND_ROBIN_S else 1
-        for velocity, velocities in LAYERS.items():
-            for variant in range(variants):
-                audio = instrument.play(root, velocity, length_s, 0.0, sample_rate, variant) / curve[velocity]
-                audio, loop = _looped(audio, sample_rate) if sustains else (_faded(audio), None)
-                yield done / len(spans), Zone(audio, root, keys, velocities, variant, variants, loop, release)
+def key_spans(instrument: Instrument, roots: Sequence[int]) -> dict[int, range]:
+    """The keys that play each root. The outer roots reach the ends of the keyboard; a kit has its own keys."""
+    if instrument.kit:
+        return {key: range(key, key + 1) for key in instrument.keys}
+    edges = [0, *((low + high + 1) // 2 for low, high in pairwise(roots)), 128]
+    return {root: range(*span) for root, span in zip(roots, pairwise(edges), strict=True)}
+
+
+def needed_layers(instrument: Instrument, key: int) -> Layers:
+    """As few layers as follow this key's change of tone with velocity."""
+    steps = np.arange(0, 129, LAYER_STEP)
+    cells = np.array([_cells_db(layout.frames(instrument.note(key, step)), -50) for step in steps])
+    weights = (cells[1:] > -50) * np.gradient(layout.FRAME_TIMES_S)[:, None] ** 0.5
+    changes = (np.abs(np.diff(cells, axis=0)) * weights).sum(axis=(1, 2)) / (weights.sum(axis=(1, 2)) + 1e-9)
+    path = np.append(0, changes.cumsum())
+    count = int(np.clip(np.ceil(path[-1] / LAYER_GAP_DB), 1, MOST_LAYERS))
+    if count == 1:
+        return {96: range(1, 128)}
+    sampled = np.unique(np.abs(path - path[-1] * (np.arange(count)[:, None] + 0.5) / count).argmin(axis=1))
+    nearest = np.abs(path - path[sampled, None]).argmin(axis=0)[np.rint(np.arange(128) / LAYER_STEP).astype(int)]
+    edges = np.searchsorted(nearest, np.arange(len(sampled) + 1)).clip(1).tolist()
+    return {int(steps[step].clip(1, 127)): range(*span) for step, span in zip(sampled, pairwise(edges), strict=True)}
+
+
+def zones(
+    instrument: Instrument,
+    root: int,
+    keys: range,
+    layers: Layers,
+    curve: Mapping[int, float],
+    sample_rate: int,
+    round_robins: int = 2,
+) -> Iterator[Zone]:
+    """Render one key's samples, one at a time."""
+    longest_s = LONGEST_DRUM_S if instrument.kit else SETTLED_S + LOOP_S[1]
+    for velocity, velocities in layers.items():
+        tone, _ = instrument.tone(root, LAYER_STEP * round(velocity / LAYER_STEP), sample_rate)
+        gain = np.float32(1 / np.interp(velocity, list(curve), list(curve.values())))
+        audio = instrument.play(root, velocity, longest_s, 0.0, sample_rate, root) * gain
+        length_s = _audible_s(audio, sample_rate)
+        if length_s >= longest_s and not instrument.kit:
+            decay_db_per_s = float(tone.state["decay_per_s"][0] * 100 / np.log(10))
+            audio, loop = _looped(audio, tone, decay_db_per_s)
+            yield Zone(audio, root, keys, velocities, 0, 1, loop, decay_db_per_s, tone)
+            continue
+        variants = round_robins if length_s < ROUND_ROBIN_S else 1
+        for variant in range(variants):
+            if variant:
+                audio = instrument.play(root, velocity, length_s, 0.0, sample_rate, root + 128 * variant) * gain
+            audio = _faded(audio[:, : round(length_s * sample_rate)])
+            yield Zone(audio, root, keys, velocities, variant, variants, None, 0.0, tone)
 
 
 def levels_db(audio: Audio, sample_rate: int, frame_s: float = FRAME_S) -> Floats:
     """The power in each whole frame."""
     size = round(frame_s * sample_rate)
     frames = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
-    return 10 * np.log10(np.square(frames).mean(axis=(0, 2)) + 1e-20)
+    return 10 * np.log10(np.einsum("cfs,cfs->f", frames, frames) / (2 * size) + 1e-20)
 
 
-def _key_spans(instrument: Instrument, sample_rate: int) -> dict[int, range]:
-    if instrument.kit:
-        return {key: range(key, key + 1) for key in range(128) if instrument.voice(key, 100, sample_rate, 0)}
-    edges = [0, *(root - 2 for root in ROOT_KEYS[1:]), 128]
-    return {root: range(edges[index], edges[index + 1]) for index, root in enumerate(ROOT_KEYS)}
-
-
-def _sustains(instrument: Instrument, key: int) -> bool:
-    """Whether it holds an audible level, over spans so long that slow beating cannot pass for a decay."""
-    first, earlier, later = levels_db(instrument.play(key, 100, 21.0, 0.0, PROBE_RATE), PROBE_RATE, 7.0)
-    return bool(later > earlier - 3 and later > first - 30)
+def _cells_db(frames: Floats, floor_db: float) -> Floats:
+    """The level of each partial and band in each frame, under the note's loudest."""
+    cells = 100 * np.log10(np.maximum(frames[:, layout.LEVELS], layout.FLOOR))
+    return np.maximum(cells - cells.max(), floor_db)
 
 
 def _audible_s(held: Audio, sample_rate: int) -> float:
     levels = levels_db(held, sample_rate)
-    return min(LONGEST_S, float(np.flatnonzero(levels > levels.max() + SILENT_DB)[-1] + 2) * FRAME_S)
-
-
-def _release_db_per_s(instrument: Instrument, key: int, held: Audio, sample_rate: int) -> float:
-    """The slope of a released note against the same note held, over its first 20 dB."""
-    frame_s, tail_s = 0.005, 3.0
-    levels = levels_db(held, sample_rate, frame_s)
-    up = min(round(SETTLED_S / frame_s), int(np.flatnonzero(levels > levels.max() - 12)[-1]) + 1)
-    up_s = up * round(frame_s * sample_rate) / sample_rate
-    released = levels_db(instrument.play(key, 100, up_s, tail_s, sample_rate), sample_rate, frame_s)[up:]
-    reference = levels[up : up + len(released)]
-    drop = reference - released
-    frame = int(np.argmax(np.append((drop > 20)[:-1] | (reference < levels.max() + SILENT_DB)[:-1], True)))
-    return float(np.clip(drop[frame], 1.0, 40.0) / ((frame + 0.5) * frame_s))
+    return float(len(np.trim_zeros(levels > levels.max() + SILENT_DB, "b")) + 2) * FRAME_S
 
 
 def _faded(audio: Audio) -> Audio:
-    """Bring the last quarter down to nothing, for a sound that is cut before it has quite died."""
-    fade = audio.shape[1] // 4
-    audio[:, -fade:] *= np.cos(np.linspace(0, np.pi / 2, fade)) ** 2
+    """Bring the last eighth down to nothing, for a sound that is cut before it has quite died."""
+    fade = audio.shape[1] // 8
+    audio[:, -fade:] *= np.cos(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
     return audio
 
 
-def _looped(audio: Audio, sample_rate: int) -> tuple[Audio, range]:
+def _looped(audio: Audio, tone: Tone, decay_db_per_s: float) -> tuple[Audio, range]:
     """Cut where the sound is most like it was at the loop's start, and crossfade into what came before that start."""
-    fade = round(CROSSFADE_S * sample_rate)
-    start = _settled(audio, sample_rate) + fade
-    shortest, longest = (round(seconds * sample_rate) for seconds in LOOP_S)
-    lead_in = audio[:, start - fade : start].astype(float)
-    likeness = _correlation(audio[:, start + shortest - fade : start + longest].astype(float), lead_in)
+    rate = tone.sample_rate
+    fade, settled, shortest, longest = (round(seconds * rate) for seconds in (CROSSFADE_S, SETTLED_S, *LOOP_S))
+    if decay_db_per_s:
+        rise = np.float32(decay_db_per_s * np.log(10) / 20 / rate)
+        audio[:, settled:] *= np.exp(rise * np.arange(audio.shape[1] - settled, dtype=np.float32))
+    start = min(round(_settled_s(tone) * rate) + fade, audio.shape[1] - longest)
+    lead_in = audio[:, start - fade : start]
+    likeness = _correlation(audio[:, start + shortest - fade : start + longest], lead_in)
+    if tone.partials[kernel.TREMOLO].any():  # Only whole swings keep a tremolo in time, lap after lap.
+        tremolo_hz, fundamental_hz = (float(tone.state[name][0]) for name in ("tremolo_hz", "fundamental_hz"))
+        swings = (shortest + np.arange(len(likeness))) * tremolo_hz / rate
+        likeness -= 2 * (np.abs(swings - np.rint(swings)) > tremolo_hz / fundamental_hz / 2)
     end = start + shortest + int(likeness.argmax())
     looped = audio[:, :end].copy()
     # Take out any drift in level, which would pump once a lap.
     drift = (lead_in.std() + 1e-9) / (audio[:, end - fade : end].std() + 1e-9)
-    looped[:, start : end - fade] *= np.geomspace(1, drift, end - fade - start)
+    looped[:, start : end - fade] *= np.linspace(1, drift, end - fade - start, dtype=np.float32)
     looped[:, -fade:] = _crossfade(drift * looped[:, -fade:], lead_in)
     return np.hstack([looped, looped[:, start : start + GUARD_FRAMES]]), range(start, end)
 
@@ -130,34 +162,36 @@ def _looped(audio: Audio, sample_rate: int) -> tuple[Audio, range]:
 def _crossfade(leaving: Floats, arriving: Floats) -> Floats:
     """Like signals add by amplitude and unlike ones by power, so each octave gets the gain that keeps it steady."""
     size = leaving.shape[1]
-    rising = np.sin(np.linspace(0, np.pi / 2, size)) ** 2
+    rising = np.sin(np.linspace(0, np.pi / 2, size, dtype=np.float32)) ** 2
+    overlap = rising * (1 - rising)
     mixed = leaving * (1 - rising) + arriving * rising
-    old, new = np.fft.rfft(np.stack([leaving, arriving]) * np.hanning(size))
-    spectrum, octaves = np.fft.rfft(mixed), np.log2(np.maximum(np.arange(old.shape[1]), 16)).astype(int)
-    for band in octaves == np.unique(octaves)[:, None]:
-        power = np.linalg.norm(old[:, band]) * np.linalg.norm(new[:, band])
-        likeness = max(0.0, np.vdot(old[:, band], new[:, band]).real / (power + 1e-20))
-        gain = (1 - 2 * (1 - likeness) * rising * (1 - rising)) ** -0.5
-        mixed += np.fft.irfft(spectrum * band, size) * (gain - 1)
-    return mixed
+    old, new = fft.rfft(np.stack([leaving, arriving]) * overlap)
+    octaves = np.append(0, 2 ** np.arange(5, old.shape[1].bit_length()))
+    shared, *powers = (
+        np.add.reduceat((one * other.conj()).real.sum(axis=0), octaves)
+        for one, other in ((old, new), (old, old), (new, new))
+    )
+    unlike = 1 - np.clip(shared / (np.sqrt(powers).prod(axis=0) + 1e-20), 0, 1)
+    # An octave's gain lies between that of like signals, which is 1, and that of unlike ones.
+    shares = ((1 - unlike / 2) ** -0.5 - 1) / (2**0.5 - 1)
+    weights = np.repeat(shares, np.diff(octaves, append=old.shape[1]))
+    return mixed + fft.irfft(fft.rfft(mixed) * weights, size) * ((1 - 2 * overlap) ** -0.5 - 1)
 
 
-def _settled(audio: Audio, sample_rate: int) -> int:
-    """The frame from which no strong octave band strays further than it does in the steady part."""
-    size = sample_rate // 5
-    frames = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).sum(axis=0)
-    bands = np.add.reduceat(power, 2 ** np.arange(2, int(np.log2(size))), axis=1)
-    levels = 10 * np.log10(bands + 1e-4 * bands.max() + 1e-20)
-    steady = levels[round(SETTLED_S * sample_rate) // size :]
-    moving = ((levels > steady.max(axis=0) + 1) | (levels < steady.min(axis=0) - 1)).any(axis=1)
-    return min(max(1, len(np.trim_zeros(moving, "b"))) * size, round((SETTLED_S - CROSSFADE_S) * sample_rate))
+def _settled_s(tone: Tone) -> float:
+    """From when the pitch, the vibrato and the strong partials stay as they will be for good."""
+    cells = _cells_db(tone.frames, -90)
+    strong = cells[-1] > cells[-1].max() - 40
+    moving = np.abs(cells - cells[-1])[:, strong].mean(axis=1) > 0.5
+    moving |= np.abs(tone.frames - tone.frames[-1])[:, layout.PITCH] > 2 / 1200
+    vibrato_s = 3 * float(tone.state["vibrato_delay_s"][0]) * bool(tone.state["vibrato_cents"][0])
+    return max(float(layout.FRAME_TIMES_S[len(np.trim_zeros(moving, "b"))]), vibrato_s, 0.2)
 
 
 def _correlation(audio: Floats, pattern: Floats) -> Floats:
     """Normalised, from -1 to 1, at each offset where `pattern` fits in `audio`."""
-    size, width = 2 ** audio.shape[1].bit_length(), pattern.shape[1]
-    products = np.fft.irfft((np.fft.rfft(audio, size) * np.fft.rfft(pattern, size).conj()).sum(axis=0))
-    energy = np.append(0, np.square(audio).sum(axis=0).cumsum())
+    size, width = fft.next_fast_len(audio.shape[1], real=True), pattern.shape[1]
+    products = fft.irfft((fft.rfft(audio, size) * fft.rfft(pattern, size).conj()).sum(axis=0), size)
+    energy = np.append(0, np.square(audio).sum(axis=0).cumsum(dtype=float))
     energy = energy[width:] - energy[:-width]
     return products[: len(energy)] / np.sqrt(energy * np.square(pattern).sum() + 1e-20)

@@ -1,5 +1,6 @@
 """An instrument as SFZ text and WAV samples, which any sampler can play."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,14 @@ from timbrify.playback.expression import VIBRATO_CENTS
 from timbrify.playback.player import EXCLUSIVE_GROUPS
 from timbrify.playback.song import Progress
 from timbrify.preset import SUFFIX, save_preset
-from timbrify.sample_bank import Zone, velocity_curve, zones
+from timbrify.sample_bank import SETTLED_S, SILENT_DB, Zone, key_spans, levels_db, velocity_curve, zones
 from timbrify.whole_files import safe_name, whole_file
 
 SFZ_VERSION = 1
+ROOT_KEYS = range(26, 103, 4)
+LAYERS = {40: range(1, 56), 72: range(56, 88), 100: range(88, 112), 124: range(112, 128)}
 RELEASE_DB = 78.0
-"""How far an SFZ player's exponential release falls in `ampeg_release` seconds."""
+"""How far an SFZ player's exponential release falls in `ampeg_release` seconds, and its decay in `ampeg_decay`."""
 LEGATO_FADE_S = 0.03
 LEGATO_OFFSET_S = 0.15
 
@@ -45,12 +48,12 @@ def write_sfz(
     samples = f"{_word(path.stem)}-samples"
     curve = velocity_curve(instrument, sample_rate)
     regions, legato_regions = [], []
-    for share, zone in zones(instrument, sample_rate, curve):
+    for share, zone, release_db_per_s in _sampled(instrument, sample_rate, curve):
         sample = f"{samples}/{zone.root_key:03}-v{zone.velocities[-1]:03}-{zone.variant + 1}.wav"
         excess = max(1.0, float(np.abs(zone.audio).max()) / 0.9)
         loop = LoopInfo(root_key=zone.root_key, frames=zone.loop) if zone.loop else None
         write_audio(path.parent / sample, zone.audio / excess, sample_rate, loop)
-        opcodes = _region(zone) | {"volume": f"{20 * np.log10(excess):.2f}"}
+        opcodes = _region(zone, release_db_per_s) | {"volume": f"{20 * np.log10(excess):.2f}"}
         regions.append(_section("region", opcodes | {"sample": sample}))
         past_attack = (
             zone.loop.start if zone.loop else min(round(LEGATO_OFFSET_S * sample_rate), zone.audio.shape[1] // 4)
@@ -70,6 +73,30 @@ def write_sfz(
     with whole_file(path) as partial:
         partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
     progress(1.0)
+
+
+def _sampled(
+    instrument: Instrument, sample_rate: int, curve: dict[int, float]
+) -> Iterator[tuple[float, Zone, float | None]]:
+    """Each zone, with the share of the keys done so far and how fast it falls once the key is up. Drums do not."""
+    spans = key_spans(instrument, ROOT_KEYS)
+    for done, (root, keys) in enumerate(spans.items()):
+        release = None if instrument.kit else _release_db_per_s(instrument, root, sample_rate)
+        for zone in zones(instrument, root, keys, LAYERS, curve, sample_rate):
+            yield done / len(spans), zone, release
+
+
+def _release_db_per_s(instrument: Instrument, key: int, sample_rate: int) -> float:
+    """The slope of a released note against the same note held, over its first 20 dB."""
+    frame_s, tail_s = 0.005, 3.0
+    levels = levels_db(instrument.play(key, 100, SETTLED_S + tail_s + 0.2, 0.0, sample_rate), sample_rate, frame_s)
+    up = min(round(SETTLED_S / frame_s), int(np.flatnonzero(levels > levels.max() - 12)[-1]) + 1)
+    up_s = up * round(frame_s * sample_rate) / sample_rate
+    released = levels_db(instrument.play(key, 100, up_s, tail_s, sample_rate), sample_rate, frame_s)[up:]
+    reference = levels[up : up + len(released)]
+    drop = reference - released
+    frame = int(np.argmax(np.append((drop > 20)[:-1] | (reference < levels.max() + SILENT_DB)[:-1], True)))
+    return float(np.clip(drop[frame], 1.0, 40.0) / ((frame + 0.5) * frame_s))
 
 
 def _word(text: str) -> str:
@@ -97,18 +124,21 @@ def _legato_group(glide_s: float) -> str:
     return _section("group", {"trigger": "legato", "ampeg_attack": LEGATO_FADE_S, "eg1_sustain": 1, **envelope})
 
 
-def _region(zone: Zone) -> dict[str, object]:
+def _region(zone: Zone, release_db_per_s: float | None) -> dict[str, object]:
     opcodes: dict[str, object] = {"lokey": zone.keys[0], "hikey": zone.keys[-1], "pitch_keycenter": zone.root_key}
     opcodes |= {"lovel": zone.velocities[0], "hivel": zone.velocities[-1]}
     if zone.variants > 1:
         opcodes |= {"seq_length": zone.variants, "seq_position": zone.variant + 1}
-    if zone.release_db_per_s is None:
+    if release_db_per_s is None:
         opcodes["loop_mode"] = "one_shot"
         for number, group in enumerate(EXCLUSIVE_GROUPS, 1):
             if zone.root_key in group:
                 opcodes |= {"group": number, "off_by": number}
         return opcodes
-    opcodes["ampeg_release"] = f"{min(RELEASE_DB / zone.release_db_per_s, 100):.3f}"
+    opcodes["ampeg_release"] = f"{min(RELEASE_DB / release_db_per_s, 100):.3f}"
     if zone.loop is None:
         return opcodes | {"loop_mode": "no_loop"}
+    if zone.decay_db_per_s:
+        decay_s = min(RELEASE_DB / zone.decay_db_per_s, 100)
+        opcodes |= {"ampeg_hold": SETTLED_S, "ampeg_decay": f"{decay_s:.3f}", "ampeg_sustain": 0}
     return opcodes | {"loop_mode": "loop_continuous", "loop_start": zone.loop[0], "loop_end": zone.loop[-1]}

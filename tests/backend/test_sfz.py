@@ -9,7 +9,8 @@ import pytest
 import soundfile
 from scipy.signal import hilbert
 
-from timbrify import sample_bank
+from timbrify import sample_bank, sfz
+from timbrify.codec import layout
 from timbrify.preset import load_preset
 from timbrify.sample_bank import levels_db
 from timbrify.sfz import export
@@ -20,7 +21,7 @@ SFIZZ_HEADROOM_DB = 11.5
 
 @pytest.fixture(autouse=True)
 def few_roots(monkeypatch):
-    monkeypatch.setattr(sample_bank, "ROOT_KEYS", range(54, 67, 4))
+    monkeypatch.setattr(sfz, "ROOT_KEYS", range(54, 67, 4))
 
 
 def sampler_for(instrument, folder):
@@ -78,6 +79,15 @@ def test_a_beating_pad_moves_no_more_in_its_loop_than_it_does_anyway(tmp_path, p
     assert 0.5 < theirs.std() / ours.std() < 1.3
 
 
+def test_a_slow_fade_goes_on_past_the_end_of_its_sample(tmp_path, sine):
+    notes = sine.notes.copy()
+    layout.frames(notes)[..., layout.LEVELS] *= 10 ** (-3 * layout.FRAME_TIMES_S[:, None] / 100)
+    fading = replace(sine, notes=notes)
+    theirs, ours = play(sampler_for(fading, tmp_path), 12, (0, 12, 58, 100)), fading.play(58, 100, 12, 0)
+    assert np.ptp(levels_db(ours, RATE, 1)) > 30
+    assert levels_db(theirs, RATE, 1) == pytest.approx(levels_db(ours, RATE, 1), abs=1)
+
+
 def test_a_crossfade_holds_a_tone_and_the_hiss_above_it_steady():
     hiss = np.diff(np.random.default_rng(0).normal(0, 0.01, (2, 2, RATE + 1)))
     tone = np.sin(2 * np.pi * 100 * np.arange(RATE) / RATE)
@@ -115,10 +125,10 @@ def test_a_kit_ignores_note_off_and_chokes_its_hats(tmp_path, kit):
 
 def test_a_prompt_becomes_neither_a_path_nor_an_opcode(tmp_path, kit):
     prompt = '../up $HOME\r\n<region> sample=*sine\u2028#include "x" ünï'
-    preset, sfz = export(replace(kit, prompt=prompt, seed=3), tmp_path / "out")
-    assert [path.name for path in tmp_path.iterdir()] == ["out"]
-    assert re.fullmatch(r"[\w-]+-seed-3", sfz.stem) and load_preset(preset).prompt == prompt
-    comment, *rest = sfz.read_text("utf-8").splitlines()
+    preset, path = export(replace(kit, prompt=prompt, seed=3), tmp_path / "out")
+    assert [each.name for each in tmp_path.iterdir()] == ["out"]
+    assert re.fullmatch(r"[\w-]+-seed-3", path.stem) and load_preset(preset).prompt == prompt
+    comment, *rest = path.read_text("utf-8").splitlines()
     assert comment.startswith("//") and comment.endswith("ünï") and "*sine" not in "".join(rest)
     sampler = pysfizz.Synth(RATE, BLOCK)
-    assert sampler.load_sfz_file(sfz) and sampler.playable_keys == list(kit.keys)
+    assert sampler.load_sfz_file(path) and sampler.playable_keys == list(kit.keys)
