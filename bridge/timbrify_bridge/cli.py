@@ -8,10 +8,9 @@ import typer
 
 import timbrify
 from timbrify.errors import InputError
-from timbrify_bridge import daw
+from timbrify_bridge import daw, plugin
 from timbrify_bridge import options as o
-
-PORT = 9440
+from timbrify_bridge.options import PORT
 
 app = typer.Typer(
     help="Play MIDI in a timbre that you describe or give an example of, and make loops from a sentence.",
@@ -21,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+app.add_typer(plugin.app, name="plugin")
 app.add_typer(daw.app, name="daw")
 
 

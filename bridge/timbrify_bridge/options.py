@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+PORT = 9440
+
 
 def _option(flag: str, metavar: str | None, words: str) -> Any:
     return Option(flag, metavar=metavar, help=words, show_default=False)

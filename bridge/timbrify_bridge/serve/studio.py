@@ -23,6 +23,7 @@ from timbrify_bridge.serve.desk import Desk, Settings
 from timbrify_bridge.serve.lanes import CANCELLED, Job, explain
 from timbrify_bridge.serve.mappings import Mappings
 from timbrify_bridge.serve.pads import Pads
+from timbrify_bridge.serve.plugin import Plugin
 from timbrify_bridge.serve.replies import Replies
 from timbrify_bridge.serve.sounds import Sounds
 from timbrify_bridge.serve.takes import Takes
@@ -46,6 +47,7 @@ class Studio:
         self.capture = Capture(desk, self.sounds, self.takes)
         self.mappings = Mappings(desk, lambda address: find_verb(address)[0] is not None)
         self.replies = Replies(desk)
+        self.plugin = Plugin(desk)
         self.ready = asyncio.Event()
         """Set once the models are loaded, or have failed to load."""
         self._pings: deque[Ticket] = deque(maxlen=1024)

@@ -55,6 +55,7 @@ OPTIONS = {
 _ID, _NOTES, _TAKE = Argument("id", "id"), Argument("notes", "notes"), Argument("take", "path")
 _TIMBRE, _PROMPT, _CLIP = Argument("timbre", "text"), Argument("prompt", "text"), Argument("clip", "word")
 _BPM, _BARS, _CHANNEL = OPTIONS["bpm"], OPTIONS["bars"], OPTIONS["channel"]
+_SEED, _MILLIBPM = OPTIONS["seed"], Argument("millibpm", "whole", high=240_000)
 _BYTE = Argument("data", "whole", high=127)
 _SOUND, _RENDER = "channel seed glide", "like preset channel seed glide bpm loop stems"
 
@@ -113,6 +114,13 @@ VERBS = (
          (Argument("port", "whole", high=65535),)),
     Verb("watch", "replies.watch", "Be sent `/timbrify/state/...` for a surface's lights, now and on each change"),
     Verb("status", "status", "The tempo, pads, voices, queue and audio load, as JSON"),
+    Verb("plugin/sound", "plugin.sound", "For the [plugin](plugin.md): make a sound's bank, and give its id",
+         (_ID, _SEED, _TIMBRE)),
+    Verb("plugin/like", "plugin.sound", "The same from a recording or a preset", (_ID, _SEED, OPTIONS["like"])),
+    Verb("plugin/loop", "plugin.loop", "The same for a loop, at a tempo in thousandths",
+         (_ID, _SEED, _MILLIBPM, _BARS, Argument("meter", "word"), _PROMPT)),
+    Verb("plugin/build", "plugin.build", "The same from a project's preset, with a tempo of 0, or its saved loop",
+         (_ID, Argument("name", "word"), _MILLIBPM)),
 )  # fmt: skip
 
 _BY_ADDRESS = {PREFIX + verb.address: verb for verb in VERBS}
