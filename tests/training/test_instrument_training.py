@@ -9,7 +9,7 @@ from timbrify.timbre.generator import InstrumentModel
 from timbrify.timbre.space import TimbreSpace
 from timbrify_training.instrument import corpus as corpora
 from timbrify_training.instrument import training
-from timbrify_training.instrument.contrastive import Captions
+from timbrify_training.instrument.caption_bank import CaptionBank
 from timbrify_training.instrument.denoising import Denoising
 from timbrify_training.instrument.sources.catalogue import held_out
 from timbrify_training.instrument.sources.kits import generated_kits
@@ -40,7 +40,9 @@ def test_each_source_starts_with_its_home_note(corpus):
 
 
 def test_steps_alternate_between_the_predictor_and_the_encoders(corpus, folder):
-    objective = Denoising(corpus, Captions(corpus, folder / "captions.pt"), TimbreSpace(), Config(32, 32, 1, 2), 0.1, 8)
+    objective = Denoising(
+        corpus, CaptionBank(corpus, folder / "captions.pt"), TimbreSpace(), Config(32, 32, 1, 2), 0.1, 8
+    )
     assert not objective.notes.chances[torch.from_numpy(~corpus.trained_on)].any()
     parts = objective.predictor, objective.dit.timbre_encoder, objective.dit.structure_encoder, objective.dit.frames_out
     for step, trained in enumerate([[False, True, True, True], [True, False, False, True]]):

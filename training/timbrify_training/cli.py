@@ -98,7 +98,7 @@ def instrument(
     out: Annotated[Path, typer.Option("--out", "-o", help="The run's folder. A run that is there resumes.")],
     steps: Annotated[int, typer.Option(min=1)] = 20000,
     adversary: Annotated[float, typer.Option(min=0, help="The weight of the predictor's loss.")] = 0.001,
-    start_from: Annotated[Path | None, typer.Option(help="A model's folder, to train its DiT further.")] = None,
+    start_from: Annotated[Path | None, typer.Option(help="A model's folder, to train further.")] = None,
 ) -> None:
     """Train the timbre space and the instrument DiT, and write OUT/instrument.safetensors."""
     from timbrify_training.instrument.corpus import load_corpus

@@ -52,8 +52,8 @@ class TimbreSpace(nn.Module):
         latents = examples.latents()
         frames = torch.cat([frames_of(latents), examples.heard[..., None]], -1)
         pooled = frames.unflatten(1, (_POOLED_FRAMES, FRAMES // _POOLED_FRAMES)).mean(2).flatten(1)
-        keys = (examples.keys[:, None] - 60) / 6
-        return F.normalize(self.audio(torch.cat([pooled, latents[:, FRAME_SIZE:], keys], 1)), dim=-1)
+        heard = torch.cat([pooled, latents[:, FRAME_SIZE:], (examples.keys[:, None] - 60) / 6], 1)
+        return F.normalize(self.audio(F.dropout(heard, 0.1, self.training)), dim=-1)
 
     def habits(self, timbres: Tensor) -> Habits:
         register, kit, mono = self.habit_head(timbres * TIMBRE_WIDTH**0.5).unbind(1)

@@ -12,6 +12,7 @@ import numpy as np
 from timbrify_training.instrument.qualities import Qualities
 from timbrify_training.instrument.sources.source import Source
 from timbrify_training.instrument.thesaurus import rarer
+from timbrify_training.instrument.twists import aimed_at, disturbed
 from timbrify_training.instrument.wordings import MONO_WORDINGS, OPPOSITES, POLES, choices, worded
 
 T = TypeVar("T")
@@ -128,14 +129,19 @@ def caption(
     *,
     norms: Norms | None = None,
     held_out_wording: bool = False,
+    twists: dict[str, float] | None = None,
 ) -> str:
     """One of the many true things to type for `source`.
 
     With `norms`, a quality is also true of a sound that has it more than others of its kind: a bright bass.
-    `held_out_wording` says the measured qualities in words that no training caption has.
+    `held_out_wording` says the measured qualities in words that no training caption has. The caption always says
+    the poles in `twists`, which the source's notes are to be given.
     """
+    twists = twists or {}
+    unsure = disturbed(twists)
     true = true_poles(source, qualities, norms) if qualities else {}
-    false = {_OPPOSITE[name] for name in true}
+    true = {name: weight for name, weight in true.items() if POLES[name].quality not in unsure}
+    false = {_OPPOSITE[name] for name in (*true, *twists)}
     names = [name for name in source.names if source.mono or not SAYS_MONO.search(name)]
     names = [name for name in names if not _implied(name) & false] or names
     name = names[0] if rng.random() < 0.25 else _pick(names, rng)
@@ -143,8 +149,12 @@ def caption(
     options: list[tuple[Sequence[str], float]] = [
         (trait, 0.8) for trait in source.traits if not SAYS_MONO.search(trait[0])
     ]
+    given = []
     if qualities:
-        values = _values(source, qualities)
+        values = _values(source, aimed_at(qualities, twists))
+        given = [
+            _pick(_pole_wordings(pole, values[POLES[pole].quality], held_out_wording, rng), rng) for pole in twists
+        ]
         options += [
             (_pole_wordings(pole, values[POLES[pole].quality], held_out_wording, rng), weight)
             for pole, weight in true.items()
@@ -153,6 +163,7 @@ def caption(
     # Where the name alone implies one voice, as an acid line does, it is often left at that.
     if said and not any(SAYS_MONO.search(trait[0]) for trait in source.traits) and rng.random() < 0.4:
         said = []
+    said += given
     count = int(rng.choice(len(_MENTIONS), p=_MENTIONS))
     # Sorting by exponential draws over the weights samples without replacement.
     for wordings, _ in sorted(options, key=lambda option: rng.exponential() / option[1]):

@@ -13,9 +13,10 @@ from timbrify.timbre.dit import Config, InstrumentDiT
 from timbrify.timbre.latents import Examples, frames_of, scaled
 from timbrify.timbre.space import TIMBRE_WIDTH, TimbreSpace
 from timbrify_training.contest import contest
-from timbrify_training.instrument.contrastive import Captions
+from timbrify_training.instrument.caption_bank import CaptionBank
 from timbrify_training.instrument.corpus import Corpus
 from timbrify_training.instrument.examples import Notes, as_found, recolour
+from timbrify_training.instrument.twists import apply_twists
 from timbrify_training.recipe import FlowLoss, Recipe
 from timbrify_training.trainer import Objective
 
@@ -40,7 +41,7 @@ class Denoising(Objective):
     def __init__(
         self,
         corpus: Corpus,
-        captions: Captions,
+        captions: CaptionBank,
         space: TimbreSpace,
         config: Config,
         adversary: float = 0.001,
@@ -51,7 +52,7 @@ class Denoising(Objective):
         self.space = space.requires_grad_(False).eval()
         self.captions, self.adversary, self.batch_size = captions, adversary, batch_size
         self.notes, self.held_out = Notes(corpus, True), Notes(corpus, False)
-        numbers = torch.arange(len(captions.texts)).split(512)
+        numbers = torch.arange(len(captions)).split(512)
         self.texts = torch.cat([space.embed_text(captions.tokens(part)) for part in numbers])
 
     def forward(self, step: int, generator: torch.Generator) -> dict[str, Tensor]:
@@ -62,13 +63,16 @@ class Denoising(Objective):
         examples = self.notes.draw(sources, generator, home=0.3)
         for field, value in vars(examples).items():
             value[same < 0.08] = getattr(targets, field)[same < 0.08]
+        drawn = self.captions.draw(sources, generator)
+        apply_twists(targets, drawn.twists)
+        apply_twists(examples, drawn.twists * shown[:, None])
         recolour((targets, examples), shown & (recoloured < 0.6), generator)
         by_audio = shown & (by_audio < 0.6)
         examples = as_found(examples, by_audio, generator)
         examples = replace(examples, heard_frames=examples.heard_frames * shown)
 
         device = self.dit.positions.device
-        timbres = self.texts[self.captions.draw(sources, generator)].to(device)
+        timbres = self.texts[drawn.numbers].to(device)
         timbres[by_audio] = self.space.embed_audio(examples.take(by_audio).to(device)).float()
         blur = torch.randn(timbres.shape, generator=generator) * torch.rand(len(timbres), 1, generator=generator)
         timbres = F.normalize(timbres + blur.to(device) * 2 * _TIMBRE_NOISE / TIMBRE_WIDTH**0.5)
@@ -91,7 +95,9 @@ class Denoising(Objective):
         kits, device = self.held_out.kits[sources], self.dit.positions.device
         shown = ~kits & (torch.arange(len(sources)) % 2 == 0)
         examples = replace(examples, heard_frames=examples.heard_frames * shown)
-        timbres = self.texts[self.captions.draw(sources, generator)].to(device)
+        drawn = self.captions.draw(sources, generator)
+        apply_twists(targets, drawn.twists * ~shown[:, None])
+        timbres = self.texts[drawn.numbers].to(device)
         timbres[shown] = self.space.embed_audio(examples.take(shown).to(device))
         errors = self._errors(sources, targets, examples, timbres, timbres.new_ones(len(sources)), generator)[0]
         return {

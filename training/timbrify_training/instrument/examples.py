@@ -9,10 +9,10 @@ from timbrify.codec.layout import FLOOR, FRAMES, STATIC
 from timbrify.timbre.latents import Examples, frames_of
 from timbrify_training.instrument.corpus import Corpus
 
-_TIMES_S = torch.tensor(layout.FRAME_TIMES_S, dtype=torch.float32)
+TIMES_S = torch.tensor(layout.FRAME_TIMES_S, dtype=torch.float32)
 _RATIOS = torch.tensor(layout.PARTIAL_RATIOS, dtype=torch.float32)
-_BAND_HZ = torch.tensor(layout.BAND_HZ, dtype=torch.float32)
-_COUNTS = torch.tensor(layout.COLUMN_COUNTS, dtype=torch.float32)
+BAND_HZ = torch.tensor(layout.BAND_HZ, dtype=torch.float32)
+COUNTS = torch.tensor(layout.COLUMN_COUNTS, dtype=torch.float32)
 _MOVEMENT = ("unison", "tremolo", "tremolo_rate", "vibrato", "vibrato_rate", "vibrato_delay", "sway")
 _SHARES = {"recorded": 0.28, "patch": 0.52, "recorded kit": 0.09, "generated kit": 0.11}
 """Of the draws. The recordings are few, and are what people ask for most."""
@@ -46,21 +46,21 @@ class Notes:
         return Examples.whole(self.notes[rows].float(), self.keys[rows], self.velocities[rows])
 
 
-def _column_octaves(keys: Tensor) -> Tensor:
+def column_octaves(keys: Tensor) -> Tensor:
     """Each level column's frequency (batch, columns), in octaves above 1 kHz."""
-    hz = torch.cat([_RATIOS * 440 * 2 ** ((keys[:, None] - 69) / 12), _BAND_HZ.expand(len(keys), -1)], 1)
+    hz = torch.cat([_RATIOS * 440 * 2 ** ((keys[:, None] - 69) / 12), BAND_HZ.expand(len(keys), -1)], 1)
     return (hz / 1000).log2()
 
 
-def _boost(notes: Tensor, gains_db: Tensor) -> None:
+def boost(notes: Tensor, gains_db: Tensor) -> None:
     """Apply gains (batch, frames or 1, columns). Silence stays silent, and the loudest moment stays at 1."""
     levels = frames_of(notes)[..., layout.LEVELS]
     boosted = levels * 10 ** (gains_db * ((levels - FLOOR) / 0.04).clamp(0, 1) / 100)
-    loudest = (boosted.square().square().square() * boosted.square() @ _COUNTS).amax(1) ** 0.1
+    loudest = (boosted.square().square().square() * boosted.square() @ COUNTS).amax(1) ** 0.1
     levels[:] = torch.where(levels > FLOOR + 0.002, boosted / loudest[:, None, None], levels).clamp(min=FLOOR)
 
 
-def recolour(pair: tuple[Examples, Examples], chosen: Tensor, generator: torch.Generator) -> None:
+def recolour(pair: tuple[Examples, ...], chosen: Tensor, generator: torch.Generator) -> None:
     """Make the chosen pairs of notes into those of a new instrument, with its own filter, partials and decay."""
 
     def normal(*shape: int) -> Tensor:
@@ -69,14 +69,14 @@ def recolour(pair: tuple[Examples, Examples], chosen: Tensor, generator: torch.G
 
     waves, shifts = torch.tensor([0.25, 0.6, 1.3, 2.6, 5.0])[:, None], 100 * normal(5, 1)
     depths_db = normal(5, 1) * torch.tensor([12, 7, 5, 4, 3])[:, None]
-    partials_db = 7 * normal(len(_COUNTS)) * (torch.arange(len(_COUNTS)) < layout.SLOTS.stop)
+    partials_db = 7 * normal(len(COUNTS)) * (torch.arange(len(COUNTS)) < layout.SLOTS.stop)
     partials_db[:, layout.NOISE] = 8 * normal(1)
-    fades_db = -(8 * normal(1, 1) * _TIMES_S[:, None]).abs()
+    fades_db = -(8 * normal(1, 1) * TIMES_S[:, None]).abs()
     dulling = normal(1, 1).abs()
     for examples in pair:
-        notes, octaves = examples.notes[chosen], _column_octaves(examples.keys[chosen])
+        notes, octaves = examples.notes[chosen], column_octaves(examples.keys[chosen])
         filter_db = (depths_db * torch.sin(waves * octaves[:, None] + shifts)).sum(1) + partials_db
-        _boost(notes, filter_db[:, None] + fades_db * (1 + dulling * (octaves[:, None] + 2).clamp(min=0)))
+        boost(notes, filter_db[:, None] + fades_db * (1 + dulling * (octaves[:, None] + 2).clamp(min=0)))
         examples.notes[chosen] = notes
 
 
@@ -85,7 +85,7 @@ def as_found(examples: Examples, chosen: Tensor, generator: torch.Generator) -> 
     count, notes = len(chosen), examples.notes.clone()
     cut, length, release, roughness, room, hiss = torch.rand(6, count, generator=generator)
     heard_frames = torch.where(chosen & (cut < 0.65), 12 + (length**0.7 * (FRAMES - 12)).long(), examples.heard_frames)
-    brief = _TIMES_S[heard_frames - 1] < 0.45
+    brief = TIMES_S[heard_frames - 1] < 0.45
     for name in _MOVEMENT:
         notes[brief, STATIC[name]] *= 0.5 if name == "unison" else 0
 
@@ -93,15 +93,15 @@ def as_found(examples: Examples, chosen: Tensor, generator: torch.Generator) -> 
     spoilt, room, hiss = notes[rough], room[rough, None] ** 3, hiss[rough, None, None]
     levels = frames_of(spoilt)[..., layout.LEVELS]
     # Reverberation holds each level up, and gives each partial a gain of its own once the reflections arrive.
-    since_s = (_TIMES_S[:, None] - _TIMES_S)[..., None]
+    since_s = (TIMES_S[:, None] - TIMES_S)[..., None]
     ringing = levels[:, None, ::4] * torch.exp(-since_s[:, ::4] / (0.3 + 3 * room[..., None, None]))
     levels[:] = torch.maximum(levels, (0.2 + 0.55 * room[..., None]) * (ringing * (since_s[:, ::4] > 0)).amax(2))
     near = torch.nn.functional.max_pool1d(levels[..., layout.PARTIALS], layout.PARTIALS.stop)
     levels[..., layout.NOISE] = levels[..., layout.NOISE].maximum(
-        near * (0.15 + 0.3 * hiss) * (_BAND_HZ / 300 + 1) ** -0.2
+        near * (0.15 + 0.3 * hiss) * (BAND_HZ / 300 + 1) ** -0.2
     )
-    combs_db = torch.randn(len(spoilt), 1, len(_COUNTS), generator=generator) * (1.5 + 4 * room[..., None])
-    _boost(spoilt, combs_db * (_TIMES_S[:, None] / 0.06).clamp(0.4, 1))
+    combs_db = torch.randn(len(spoilt), 1, len(COUNTS), generator=generator) * (1.5 + 4 * room[..., None])
+    boost(spoilt, combs_db * (TIMES_S[:, None] / 0.06).clamp(0.4, 1))
     for name in ("unison", "width"):
         spoilt[:, STATIC[name]] = spoilt[:, STATIC[name]].maximum(0.75 * room.sqrt())
     notes[rough] = spoilt

@@ -10,12 +10,13 @@ from timbrify.diffusion.checkpoint import save_checkpoint
 from timbrify.timbre.dit import Config
 from timbrify.timbre.generator import KIND, InstrumentModel
 from timbrify.timbre.space import TimbreSpace
-from timbrify_training.instrument.contrastive import Captions, Contrastive
+from timbrify_training.instrument.caption_bank import CaptionBank
+from timbrify_training.instrument.contrastive import Contrastive
 from timbrify_training.instrument.corpus import Corpus
 from timbrify_training.instrument.denoising import Denoising
 from timbrify_training.trainer import Settings, average_snapshots, train
 
-_SPACE_STEPS = 1500
+_SPACE_STEPS = 5000
 
 
 def train_instrument(
@@ -29,10 +30,10 @@ def train_instrument(
 ) -> None:
     """Train the timbre space and then the DiT in `run`, or resume there. `start_from` is a model to go on from."""
     run.mkdir(parents=True, exist_ok=True)
-    captions = Captions(corpus, run / "captions.pt")
+    captions = CaptionBank(corpus, run / "captions.pt")
     earlier = InstrumentModel.load(start_from) if start_from else None
     torch.manual_seed(0)
-    space = earlier.space if earlier else _trained_space(corpus, captions, run)
+    space = _trained_space(corpus, captions, run, earlier)
     objective = Denoising(corpus, captions, space, earlier.config if earlier else config or Config(), adversary)
     settings = Settings(steps, learning_rate=1.5e-3, weight_decay=0.05, snapshot_every=250, validate_every=500)
     weights = earlier.dit.state_dict(prefix="dit.") if earlier else None
@@ -41,10 +42,10 @@ def train_instrument(
     export_instrument(corpus, run, objective.dit.config)
 
 
-def _trained_space(corpus: Corpus, captions: Captions, run: Path) -> TimbreSpace:
+def _trained_space(corpus: Corpus, captions: CaptionBank, run: Path, earlier: InstrumentModel | None) -> TimbreSpace:
     objective = Contrastive(corpus, captions)
     settings = Settings(_SPACE_STEPS, learning_rate=2e-3, weight_decay=0.1, warmup_steps=50, validate_every=250)
-    train(objective, run / "space", settings)
+    train(objective, run / "space", settings, earlier.space.state_dict(prefix="space.") if earlier else None)
     return objective.space.cpu()
 
 
