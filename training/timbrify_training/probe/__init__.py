@@ -1,0 +1,1 @@
+"""What an embedder hears and what it only reads, and the knobs that this allows."""
