@@ -105,7 +105,9 @@ def _measured(source: Source, key: int, rng: Random) -> dict[str, Label]:
         for pole in pair
         if pole in true
     }
-    labels |= {"instrument": Label(name, thing) for name, families in _INSTRUMENTS.items() if source.family in families}
+    for name, families in _INSTRUMENTS.items():
+        if source.family in families:
+            labels["instrument"] = Label(name, thing)
     if len(timbres := [name for name, poles in _TIMBRES.items() if poles <= true]) == 1:
         labels["timbre"] = _label(timbres[0], thing, rng)
     return labels
