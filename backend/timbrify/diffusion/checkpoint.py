@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from timbrify.errors import InputError
@@ -28,17 +28,21 @@ def save_checkpoint(path: Path, kind: str, config: Mapping[str, Any], weights: M
 
 def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The config, and the weights on the CPU with floats as float32."""
+    config = load_config(path, kind)
+    return config, {name: w.float() if w.is_floating_point() else w for name, w in load_file(path).items()}
+
+
+def load_config(path: Path, kind: str) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"there is no {kind} model at {path}")
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["timbrify"])
             version, found, config = header["version"], header["kind"], header["config"]
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not a timbrify model ({error})") from error
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; this timbrify reads version {FORMAT_VERSION}")
     if found != kind:
         raise InputError(f"{path} holds the {found} model, not the {kind} model")
-    return config, {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
+    return config

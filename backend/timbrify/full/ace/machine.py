@@ -1,0 +1,58 @@
+"""What a large model asks of the machine: a precision, memory and cores."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from timbrify.errors import InputError
+from timbrify.full.ace.layouts import is_out_of_memory
+
+PRECISION = "TIMBRIFY_PRECISION"
+_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+def precision(device: torch.device) -> torch.dtype:
+    """bfloat16, which the public weights are stored in, wherever the hardware has it. float16 would overflow."""
+    if name := os.environ.get(PRECISION):
+        if name not in _PRECISIONS:
+            raise InputError(f"{PRECISION} must be float32 or bfloat16, not {name!r}.")
+        return _PRECISIONS[name]
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device.type == "mps":
+        native = torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def check_memory(needed: int, device: torch.device) -> None:
+    """A CPU that runs out is not told so: the system swaps, or ends the process."""
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"The model needs {needed / 1e9:.1f} GB of memory on {device}, and {free / 1e9:.1f} GB is free. "
+            f"Close other programs, or choose another --device. {PRECISION}=bfloat16 needs half of what float32 does."
+        )
+
+
+@contextmanager
+def computing(device: torch.device) -> Iterator[None]:
+    """On every core, whoever asks: sums split another way round differently, and would give other audio."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(psutil.cpu_count(logical=False) or allowed, allowed))
+    try:
+        with torch.no_grad():
+            yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"There is not enough memory on {device}. Close other programs, or try fewer bars or another --device."
+        ) from error
+    finally:
+        torch.set_num_threads(threads)

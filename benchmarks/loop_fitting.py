@@ -1,0 +1,111 @@
+"""How near the grid fitted loops are, on real music of known tempo.
+
+    apt install fretsonfire-songs-sectoid fretsonfire-songs-muldjord
+    python benchmarks/loop_fitting.py
+
+Excerpts as long as a model's clip are fitted to a tempo up to 8% from their own. The true beats come from each song's
+chart. The judge finds, by its sound, the moment of the song that the finished loop plays at each of its beats, and
+measures from there to the true beat. It takes from the fitter only where in the excerpt to start looking.
+"""
+
+import argparse
+from pathlib import Path
+
+import mido
+import numpy as np
+import soundfile
+import soxr
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import correlate
+
+from timbrify.arrays import Audio, Floats
+from timbrify.recorded.fitting import cut_bars, render_cut
+
+TUNED_ON = ("Escape from chaosland", "Feelings", "armygeddon", "chaos_god")
+BARS, TOLERANCE_MS = 4, 20
+RATE, WINDOW, HOP = 8000, 256, 16
+
+
+def read_song(folder: Path) -> tuple[Audio, int, float, float]:
+    """The band and the guitar mixed, the sample rate, the beat's length and the time of the first beat."""
+    (band, rate), (guitar, _) = (
+        soundfile.read(folder / name, dtype="float32", always_2d=True) for name in ("song.ogg", "guitar.ogg")
+    )
+    length = min(len(band), len(guitar))
+    (beat_s,) = {event.tempo / 1e6 for event in mido.MidiFile(folder / "notes.mid") if event.type == "set_tempo"}
+    # Some recordings start up to 40 ms after their chart: see where the band's energy jumps, over the whole song.
+    starts = np.rint(np.arange(1, length / rate / beat_s - 1) * beat_s * rate).astype(int)
+    ms = rate // 1000
+    energy = np.square(np.diff(band.mean(1)[starts[:, None] + np.arange(-20 * ms, 60 * ms + 1)])).mean(0)
+    energy = energy.reshape(-1, ms).mean(1)
+    jump = np.argmax([energy[at : at + 5].sum() / energy[at - 10 : at].sum() for at in range(10, 75)]) - 10
+    return (band[:length] + guitar[:length]).T, rate, beat_s, jump * ms / rate
+
+
+def spectrogram(audio: Audio, rate: int) -> Floats:
+    frames = sliding_window_view(np.pad(soxr.resample(audio.mean(0), rate, RATE), WINDOW // 2), WINDOW)[::HOP]
+    return np.abs(np.fft.rfft(frames * np.hanning(WINDOW))).astype(np.float32) ** 0.5
+
+
+def heard_at_s(song: Floats, loop: Floats, at_s: float, near_s: float, reach_s: float, speed: float) -> float:
+    """The moment of `song`, within `reach_s` of `near_s`, that sounds most like the 120 ms of `loop` from `at_s`."""
+    fps = RATE / HOP
+    piece = loop[np.rint(at_s * fps + np.arange(60) / speed).astype(int)]
+    first = max(round((near_s - reach_s) * fps), 0)
+    mean = song.mean(0)
+    places = sliding_window_view(song[first : round((near_s + reach_s) * fps) + 60] - mean, 60, axis=0)
+    piece = piece * (mean.sum() / loop.mean(0).sum()) - mean
+    return (first + np.argmax(np.einsum("pbt,tb->p", places, piece) / np.linalg.norm(places, axis=(1, 2)))) / fps
+
+
+def judge(folder: Path, excerpts: int, rng: np.random.Generator) -> Floats:
+    """For each excerpt: the worst beat's error in ms, the same allowing half beats, a right bar line, a warning."""
+    song, rate, beat_s, first_beat_s = read_song(folder)
+    length = round(max(np.ceil(1.15 * (BARS + 2) * 4 * beat_s), 10) * rate)
+    rows = []
+    for start in rng.integers(2 * rate, song.shape[1] - length - 8 * rate, excerpts):
+        clip, bpm = np.ascontiguousarray(song[:, start : start + length]), 60 / beat_s * rng.uniform(0.92, 1.08)
+        cut = cut_bars(clip, rate, bpm, (4, 4), BARS)
+        loop = render_cut(cut, bpm, rate)
+        assert loop.shape[1] == round(4 * BARS * 60 / bpm * rate)
+        second = cut.audio[0, round(cut.pulses_s[0] * rate) :][:rate]
+        near_s = np.argmin(
+            correlate(clip[0] ** 2, np.ones(rate), "valid") ** -0.5 * -correlate(clip[0], second, "valid")
+        )
+        near_s, heard, played = near_s / rate, spectrogram(clip, rate), spectrogram(loop, rate)
+        beats = np.arange(4 * BARS)
+        times_s = [
+            heard_at_s(heard, played, beat * 60 / bpm, near_s + beat * beat_s, beat_s / 3, bpm * beat_s / 60)
+            for beat in beats
+        ]
+        places = (start / rate + np.array(times_s) - first_beat_s) / beat_s - beats
+        whole, half = np.round(np.median(places)), np.round(2 * np.median(places)) / 2
+        errors_ms = [np.abs(places - place).max() * 60_000 / bpm for place in (whole, half)]
+        rows.append([*errors_ms, whole % 4 == 0 and errors_ms[0] < 100, not cut.on_beat])
+    return np.array(rows)
+
+
+def show(name: str, rows: Floats) -> None:
+    on_beat, on_half = (rows[:, :2] <= TOLERANCE_MS).mean(0)
+    bar, warned = rows[:, 2:].mean(0)
+    print(f"{name:24}{len(rows):6}{on_beat:10.0%}{on_half:14.0%}{np.median(rows[:, 0]):10.1f}{bar:10.0%}{warned:8.0%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--songs", type=Path, default=Path("/usr/share/games/fretsonfire/data/songs"))
+    parser.add_argument("--excerpts", type=int, default=25, help="for each song")
+    parser.add_argument("--only", choices=("tuned", "held-out"))
+    options = parser.parse_args()
+    print(f"{'':24} loops  in 20 ms  or half beat  worst ms  bar line  warned")
+    folders = sorted(chart.parent for chart in options.songs.rglob("notes.mid"))
+    for group in [options.only] if options.only else ("tuned", "held-out"):
+        found = []
+        for folder in (folder for folder in folders if (folder.name in TUNED_ON) == (group == "tuned")):
+            found.append(judge(folder, options.excerpts, np.random.default_rng(list(folder.name.encode()))))
+            show(folder.name, found[-1])
+        show(f"All {group}", np.concatenate(found))
+
+
+if __name__ == "__main__":
+    main()
