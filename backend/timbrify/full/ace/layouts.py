@@ -17,7 +17,7 @@ from timbrify.diffusion.checkpoint import load_config, save_checkpoint
 from timbrify.diffusion.layers import NORM_EPS, Shape
 from timbrify.errors import InputError
 from timbrify.full.ace.wording import Wording
-from timbrify.loops.dit import Config
+from timbrify.loops.dit import Branch, Config
 
 KIND = "music"
 FILE_NAME = "music.safetensors"
@@ -62,13 +62,15 @@ class Card:
     """How much of the silence latent the timbre branch hears. With none it hears zeros, as in the paper."""
     window_frames: int | None = None
     """The length of its training crops. Longer audio is made a window at a time."""
+    zeroed: tuple[Branch, ...] = ()
+    """The paper's ablation: branches whose tokens are zeros when it plays."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         sampling = Sampling(**fields["sampling"] | {"interval": tuple(fields["sampling"]["interval"])})
         wording = Wording(fields["wording"]["template"], tuple(fields["wording"]["hints"]))
         parts: dict[str, Any] = {"network": Config.from_dict(fields["network"]), "sampling": sampling}
-        return cls(**fields | parts | {"wording": wording})
+        return cls(**fields | parts | {"wording": wording, "zeroed": tuple(fields["zeroed"])})
 
     def timbre(self, silence: Tensor) -> Tensor:
         """Equal frames attend to one another as one would, so one frame of zeros stands for any number."""

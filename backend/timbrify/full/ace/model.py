@@ -41,7 +41,8 @@ class MusicModel:
             self._silence = stored.silence().to(device, self.dtype)
             self._encoder = encoder = stored.load(ConditionEncoder, "encoder.", device, self.dtype)
             with reading(folder):
-                self._branches = encoder.branches(self.reader.lyrics(), self.card.timbre(self._silence))
+                timbre = self.card.timbre(self._silence)
+                self._branches = encoder.branches(self.reader.lyrics(), timbre, self.card.zeroed)
             encoder.lyric_encoder = encoder.timbre_encoder = None
             self.dit = stored.load(DiT, "dit.", device, self.dtype)
             self._null = self.dit.remember(encoder.null_condition_emb)
