@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check
-TORCH := torch==2.13.0
+TORCH := torch==2.13.0; python_version < '3.15'
 
 .PHONY: demo test lint
 
@@ -21,9 +21,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-product: pyproject.toml | $(BIN)/python
-	$(PIP) $(TORCH) -e .
+	$(PIP) "$(TORCH)" -e .
 	touch $@
 
 .venv/has-dev: pyproject.toml | $(BIN)/python
-	$(PIP) $(TORCH) -e ".[dev]"
+	$(PIP) "$(TORCH)" -e ".[dev]"
 	touch $@ .venv/has-product

@@ -34,11 +34,15 @@ class Mappings:
         """A file's mappings replace the saved ones."""
         path = GENERIC if name == "generic" else Path(name)
         try:
-            mappings = _File.model_validate_json(path.read_bytes()).mappings
+            mappings = _File.model_validate_json(path.read_text("utf-8-sig")).mappings
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
         except ValidationError as error:
-            raise InputError(f"{path} is not a mapping file of version 1. {GENERIC} is an example.") from error
+            fault = error.errors()[0]
+            cause = ": ".join([*map(str, fault["loc"][-1:]), fault["msg"]])
+            raise InputError(f"{path} is not a mapping file. {cause}. {GENERIC} is an example.") from error
         self._set(mappings)
 
     def restore(self) -> None:
