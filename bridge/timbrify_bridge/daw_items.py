@@ -75,7 +75,7 @@ def _played(item: Item) -> Iterator[Timed]:
         yield item.end_s, mido.Message("control_change", channel=channel, control=int(Kind.SUSTAIN), value=0)
 
 
-def _message(data: list[float]) -> mido.Message:
+def _message(data: list[int]) -> mido.Message:
     """REAPER may pad a program change or channel pressure to three bytes."""
     return mido.Message.from_bytes(data[: 2 if 0xC0 <= data[0] < 0xE0 else 3])
 

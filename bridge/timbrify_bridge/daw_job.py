@@ -1,6 +1,7 @@
 """The REAPER script's other end: a job file in, audio in the project's folder and a log out.
 
-Each line of the log is a word, a tab and text. The words are `progress`, `notice`, `audio`, `error` and, last, `done`.
+Each line of the log is a word, a tab and text: `progress`, `notice`, `audio` with a file's seconds and its path,
+`error` and, last, `done`.
 """
 
 from collections.abc import Callable
@@ -80,4 +81,5 @@ def _do(job: Job, scratch: Folders, log: Log) -> None:
         for notice in result.notices:
             log("notice", notice)
         with writing(job.folder):
-            log("audio", str(copy_take(scratch.labelled(result).path if job.loop else result.path, job.folder)))
+            path = copy_take(scratch.labelled(result).path if job.loop else result.path, job.folder)
+        log("audio", f"{result.duration_s} {path}")

@@ -19,7 +19,8 @@ function fake.select_item(track, events, source_beats, start_s, length_s, option
   local buffer, tick = "", 0
   table.insert(events, { source_beats, 0, 0xB0, 123, 0 })
   for _, event in ipairs(events) do
-    buffer = buffer .. string.pack("i4Bs4", math.floor(event[1] * PPQ) - tick, event[2], string.char(table.unpack(event, 3)))
+    local message = string.char(table.unpack(event, 3))
+    buffer = buffer .. string.pack("i4Bs4", math.floor(event[1] * PPQ) - tick, event[2], message)
     tick = math.floor(event[1] * PPQ)
   end
   local item = { track = track, D_POSITION = start_s, D_LENGTH = length_s, B_LOOPSRC = options.looped and 1.0 or 0.0 }
@@ -67,8 +68,9 @@ reaper = {
   GetMediaItem_Track = function(item) return item.track end,
   GetMediaItemInfo_Value = get,
   GetMediaItemTakeInfo_Value = get,
-  GetMediaSourceLength = function(source) return host.seconds(source.path), false end,
-  GetMediaTrackInfo_Value = function(track, key) return key == "IP_TRACKNUMBER" and number_of(track) or get(track, key) end,
+  GetMediaTrackInfo_Value = function(track, key)
+    return key == "IP_TRACKNUMBER" and number_of(track) or get(track, key)
+  end,
   GetProjectPathEx = function() return host.media end,
   GetSelectedMediaItem = function(_, index) return fake.selected[index + 1] end,
   GetSelectedTrack = function() return nil end,

@@ -29,7 +29,6 @@ class Reaper:
         host = SimpleNamespace(
             media=str(self.media),
             exists=lambda path: Path(path).is_file(),
-            seconds=lambda path: soundfile.info(path).duration,
             start=lambda command: self.commands.append(shlex.split(command)) or "259\n",
         )
         self.lua.execute(Path(__file__).with_name("fake_reaper.lua").read_text(), host)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,12 +95,13 @@ def _track_with_room(song: Any, place: Place, row: int) -> Any:
 
 def _pin(clip: Any, bpm: float) -> bool:
     """Replace Auto-Warp's guesses with the true tempo. The list's last marker is hidden, and cannot be edited."""
-    for beat in [marker.beat_time for marker in clip.warp_markers][1:-1]:
-        clip.remove_warp_marker(beat)
-    first, end_s = clip.warp_markers[0], (clip.sample_length - 1) / clip.sample_rate
-    if abs(first.sample_time * bpm / 60 - first.beat_time) > 1e-9:
-        clip.move_warp_marker(first.beat_time, first.sample_time * bpm / 60 - first.beat_time)
-    clip.add_warp_marker(Live.Clip.WarpMarker(end_s, end_s * bpm / 60))
+    with suppress(RuntimeError):  # A refusal shows in the markers, and the clip is still worth having.
+        for beat in [marker.beat_time for marker in clip.warp_markers][1:-1]:
+            clip.remove_warp_marker(beat)
+        first, end_s = clip.warp_markers[0], (clip.sample_length - 1) / clip.sample_rate
+        if abs(first.sample_time * bpm / 60 - first.beat_time) > 1e-9:
+            clip.move_warp_marker(first.beat_time, first.sample_time * bpm / 60 - first.beat_time)
+        clip.add_warp_marker(Live.Clip.WarpMarker(end_s, end_s * bpm / 60))
     return all(abs(each.sample_time * bpm / 60 - each.beat_time) < _NEAR_BEATS for each in clip.warp_markers)
 
 

@@ -72,7 +72,8 @@ end
 -- A new track under `above`, in the same folder, or else at the end.
 local function add_track(project, above, name)
   local known = above and reaper.ValidatePtr2(project, above, "MediaTrack*")
-  local index = known and math.floor(reaper.GetMediaTrackInfo_Value(above, "IP_TRACKNUMBER")) or reaper.CountTracks(project)
+  local index = reaper.CountTracks(project)
+  if known then index = math.floor(reaper.GetMediaTrackInfo_Value(above, "IP_TRACKNUMBER")) end
   reaper.InsertTrackAtIndex(index, true)
   local track = reaper.GetTrack(project, index)
   reaper.GetSetMediaTrackInfo_String(track, "P_NAME", name, true)
@@ -84,7 +85,8 @@ local function add_track(project, above, name)
   return track
 end
 
-local function insert(project, place, path, name, looped)
+local function insert(project, place, audio, name, looped)
+  local length_s, path = audio:match("(%S+) (.*)")
   local source = reaper.PCM_Source_CreateFromFile(path)
   local item = reaper.AddMediaItemToTrack(add_track(project, place.track, name))
   local take = reaper.AddTakeToMediaItem(item)
@@ -93,7 +95,7 @@ local function insert(project, place, path, name, looped)
   reaper.SetMediaItemTakeInfo_Value(take, "B_PPITCH", 1)
   for key, value in pairs({
     D_POSITION = place.start_s,
-    D_LENGTH = reaper.GetMediaSourceLength(source),
+    D_LENGTH = tonumber(length_s),
     B_LOOPSRC = looped and 1 or 0,
     D_FADEINLEN = 0, -- The default fades would blunt the first attack, and dent a loop's seam.
     D_FADEOUTLEN = 0,
@@ -115,9 +117,9 @@ end
 
 local function finish(project, job, places, log)
   reaper.Undo_BeginBlock2(project)
-  for index, path in ipairs(log.audio) do
+  for index, audio in ipairs(log.audio) do
     local name = job.words:match("%S") and job.words or job.parts[index].name
-    insert(project, places[index], path, name, job.loop ~= nil)
+    insert(project, places[index], audio, name, job.loop ~= nil)
   end
   reaper.Undo_EndBlock2(project, "timbrify: " .. job.words, -1)
   reaper.Main_OnCommand(BUILD_MISSING_PEAKS, 0)

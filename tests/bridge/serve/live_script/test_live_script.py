@@ -3,6 +3,7 @@
 import ast
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -135,7 +136,7 @@ def test_each_failure_names_its_cause(live, monkeypatch):
     assert "seed" in live.rename("loop: house #99999999999")
     assert len(live.song.tracks) == 2
     with monkeypatch.context() as patch:
-        patch.setattr(sys.modules["Timbrify.placing"], "_pin", lambda clip, bpm: False)
+        patch.setattr(sys.modules["Live"].Clip, "WarpMarker", Mock(side_effect=RuntimeError("out of range")))
         assert "set the clip's tempo to 97" in live.rename("loop: house")
     monkeypatch.delattr(sys.modules["Live"].ClipSlot.ClipSlot, "create_audio_clip")
     assert Path(live.rename("loop: dub").partition("Drag in ")[2]).is_file()
