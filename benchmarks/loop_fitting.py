@@ -1,14 +1,17 @@
 """How near the grid fitted loops are, on real music of known tempo.
 
-    apt install fretsonfire-songs-sectoid fretsonfire-songs-muldjord
-    python benchmarks/loop_fitting.py
+    apt install fretsonfire-songs-sectoid fretsonfire-songs-muldjord libopenmpt0 pingus-data tecnoballz-data
+    python benchmarks/loop_fitting.py /usr/share/games/fretsonfire/data/songs
+    python benchmarks/loop_fitting.py /usr/share/games/{pingus,tecnoballz} --excerpts 4
 
-Excerpts as long as a model's clip are fitted to a tempo up to 8% from their own. The true beats come from each song's
-chart. The judge finds, by its sound, the moment of the song that the finished loop plays at each of its beats, and
-measures from there to the true beat. It takes from the fitter only where in the excerpt to start looking.
+Excerpts as long as a model's clip are fitted to a tempo up to 8% from their own. The true beats come from a song's
+chart or a tracker module's rows. The judge finds, by its sound, the moment of the song that the finished loop plays at
+each of its beats, and measures from there to the true beat. It takes from the fitter only where to start looking.
 """
 
 import argparse
+import ctypes
+import ctypes.util
 from pathlib import Path
 
 import mido
@@ -21,13 +24,16 @@ from scipy.signal import correlate
 from timbrify.arrays import Audio, Floats
 from timbrify.recorded.fitting import cut_bars, render_cut
 
-TUNED_ON = ("Escape from chaosland", "Feelings", "armygeddon", "chaos_god")
 BARS, TOLERANCE_MS = 4, 20
 RATE, WINDOW, HOP = 8000, 256, 16
+MODULE_RATE, MODULE_S = 44_100, 70
+
+Song = tuple[Audio, int, float, float]
+"""The audio, its sample rate, the beat's length and the time of the first beat."""
 
 
-def read_song(folder: Path) -> tuple[Audio, int, float, float]:
-    """The band and the guitar mixed, the sample rate, the beat's length and the time of the first beat."""
+def read_song(folder: Path) -> Song:
+    """From Frets on Fire, with the band and the guitar mixed."""
     (band, rate), (guitar, _) = (
         soundfile.read(folder / name, dtype="float32", always_2d=True) for name in ("song.ogg", "guitar.ogg")
     )
@@ -40,6 +46,31 @@ def read_song(folder: Path) -> tuple[Audio, int, float, float]:
     energy = energy.reshape(-1, ms).mean(1)
     jump = np.argmax([energy[at : at + 5].sum() / energy[at - 10 : at].sum() for at in range(10, 75)]) - 10
     return (band[:length] + guitar[:length]).T, rate, beat_s, jump * ms / rate
+
+
+def read_module(path: Path) -> Song | None:
+    """Its beat is the 2, 4 or 8 rows nearest 120 bpm. None if it is short, or its rows do not run evenly in 4/4."""
+    library, data = ctypes.CDLL(ctypes.util.find_library("openmpt")), path.read_bytes()
+    create = library.openmpt_module_create_from_memory2
+    create.restype = ctypes.c_void_p
+    module = ctypes.c_void_p(create(data, ctypes.c_size_t(len(data)), *[None] * 7))
+    block = MODULE_RATE // 10
+    audio, rows, ticks = np.zeros((10 * MODULE_S, block, 2), np.float32), [], set()
+    for tenth in audio:
+        arguments = module, MODULE_RATE, ctypes.c_size_t(block), ctypes.c_void_p(tenth.ctypes.data)
+        if library.openmpt_module_read_interleaved_float_stereo(*arguments) < block:
+            break
+        rows.append(library.openmpt_module_get_current_row(module))
+        ticks.add((library.openmpt_module_get_current_speed(module), library.openmpt_module_get_current_tempo(module)))
+    library.openmpt_module_destroy(module)
+    if len(ticks) > 1 or len(rows) < 400:
+        return None
+    ((speed, tempo),) = ticks
+    row_s = speed * int(2.5 * MODULE_RATE / tempo) / MODULE_RATE
+    per_beat = min((2, 4, 8), key=lambda count: abs(np.log(count * row_s / 0.5)))
+    if ((np.arange(1, len(rows) + 1) / 10 / row_s - rows + 0.01) % (4 * per_beat)).max() > 1.02:
+        return None
+    return audio[: len(rows)].reshape(-1, 2).T, MODULE_RATE, per_beat * row_s, 0.0
 
 
 def spectrogram(audio: Audio, rate: int) -> Floats:
@@ -58,9 +89,9 @@ def heard_at_s(song: Floats, loop: Floats, at_s: float, near_s: float, reach_s: 
     return (first + np.argmax(np.einsum("pbt,tb->p", places, piece) / np.linalg.norm(places, axis=(1, 2)))) / fps
 
 
-def judge(folder: Path, excerpts: int, rng: np.random.Generator) -> Floats:
+def judge(known: Song, excerpts: int, rng: np.random.Generator) -> Floats:
     """For each excerpt: the worst beat's error in ms, the same allowing half beats, a right bar line, a warning."""
-    song, rate, beat_s, first_beat_s = read_song(folder)
+    song, rate, beat_s, first_beat_s = known
     length = round(max(np.ceil(1.15 * (BARS + 2) * 4 * beat_s), 10) * rate)
     rows = []
     for start in rng.integers(2 * rate, song.shape[1] - length - 8 * rate, excerpts):
@@ -93,18 +124,21 @@ def show(name: str, rows: Floats) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--songs", type=Path, default=Path("/usr/share/games/fretsonfire/data/songs"))
+    parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--excerpts", type=int, default=25, help="for each song")
-    parser.add_argument("--only", choices=("tuned", "held-out"))
     options = parser.parse_args()
     print(f"{'':24} loops  in 20 ms  or half beat  worst ms  bar line  warned")
-    folders = sorted(chart.parent for chart in options.songs.rglob("notes.mid"))
-    for group in [options.only] if options.only else ("tuned", "held-out"):
-        found = []
-        for folder in (folder for folder in folders if (folder.name in TUNED_ON) == (group == "tuned")):
-            found.append(judge(folder, options.excerpts, np.random.default_rng(list(folder.name.encode()))))
-            show(folder.name, found[-1])
-        show(f"All {group}", np.concatenate(found))
+    found = []
+    for path in sorted(path for folder in options.folders for path in folder.rglob("*")):
+        if path.name == "notes.mid":
+            name, song = path.parent.name, read_song(path.parent)
+        elif path.suffix in (".mod", ".it", ".s3m", ".xm") and (module := read_module(path)):
+            name, song = path.stem, module
+        else:
+            continue
+        found.append(judge(song, options.excerpts, np.random.default_rng(list(name.encode()))))
+        show(name, found[-1])
+    show("All", np.concatenate(found))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Finds the beats and the bar lines of music whose tempo is nearly steady, and roughly known or not known."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 
 from timbrify.arrays import Floats
-from timbrify.recorded.hearing import FPS, LATE_S, Heard, change, mean_between
+from timbrify.recorded import cues
+from timbrify.recorded.hearing import FPS, LATE_S, Heard
 
 TRUSTED = 8.0
 USUAL_BPM = 115.0
@@ -20,9 +23,6 @@ _STIFFNESS = 0.03
 """The cost of moving a beat by one frame against the last, where a clear beat in its place earns about 1."""
 _WORTH_FOLLOWING = 1.15
 """A grid that wanders has to agree with the onsets this much better than a steady one."""
-_BEAT_CUES = np.array([-0.6, 0.7, 1.6, 2.9, 4.7, 1.2, 3.2, 1.1, 4.1, -4.4, 1.1])
-_BAR_CUES = np.array([-0.7, 0.7, -0.4, 0.4, 0.6, 3.2, 0.5, 3.6, 2.8, 2.4, -0.4])
-"""How far each of `_cues` speaks for a beat, and for a bar line: a logistic regression on music with known bars."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,28 +35,33 @@ class Beats:
     """How far this tempo stands out from all others, in median deviations. Under `TRUSTED`, chance might do as well."""
 
 
+class Grids(NamedTuple):
+    frames: Floats
+    """(grids, beats): one tempo, laid on each place in the beat that has onsets."""
+    inside: NDArray[np.intp]
+    """The beats that have sound on both sides."""
+    period: float
+    clarity: float
+
+
 def find_beats(heard: Heard, bpm: float | None, per_bar: int) -> Beats:
     """The tempo found is within half an octave of `bpm`."""
-    period, clarity = _period(heard, bpm, per_bar)
-    onsets = heard.onsets()
-    grid = _follow(onsets, period)
-    start_s, end_s = heard.audible()
-    inside = np.flatnonzero((grid > start_s * FPS + period / 2) & (grid < end_s * FPS - 2 * period))
+    frames, inside, period, clarity = find_grids(heard, bpm, per_bar)
     if len(inside) < per_bar:
-        return Beats(grid / FPS, 0, 0.0)
+        return Beats(frames[0] / FPS, 0, 0.0)
+    scores = cues.evidence(heard, frames[:, inside], period, per_bar) @ cues.weights()
+    grid, first = np.unravel_index(np.argmax(scores), scores.shape)
+    return Beats(frames[grid] / FPS - LATE_S, int(inside[first] % per_bar), clarity)
 
-    # The strongest onsets are often off the beat, so each place in the beat that has any is tried.
-    shifts = np.linspace(0, period, round(period), endpoint=False)
+
+def find_grids(heard: Heard, bpm: float | None, per_bar: int) -> Grids:
+    period, clarity = _period(heard, bpm, per_bar)
+    onsets, (start_s, end_s) = heard.onsets(), heard.audible()
+    grid, shifts = _follow(onsets, period), np.linspace(0, period, round(period), endpoint=False)
     folded = _at(onsets, grid[:, None] + shifts).mean(0)
     peaks = np.flatnonzero(folded == maximum_filter1d(folded, len(shifts) // 8, mode="wrap"))
-    choices = grid + shifts[peaks[np.argsort(-folded[peaks])[:4]], None]
-    cues = _cues(heard, choices[:, inside].ravel(), period).reshape(len(choices), len(inside), -1)
-    cues /= np.sqrt(np.square(cues).mean((0, 1))) + 1e-9
-    by_place = np.stack([cues[:, inside % per_bar == place].mean(1) for place in range(per_bar)], axis=1)
-    by_place -= by_place.mean(1, keepdims=True)
-    scores = (np.sqrt(np.square(cues).mean(1)) @ _BEAT_CUES)[:, None] + by_place @ _BAR_CUES
-    choice, downbeat = np.unravel_index(np.argmax(scores), scores.shape)
-    return Beats(choices[choice] / FPS - LATE_S, int(downbeat), clarity)
+    inside = np.flatnonzero((grid > start_s * FPS + period / 2) & (grid < end_s * FPS - 2 * period))
+    return Grids(grid + shifts[peaks[np.argsort(-folded[peaks])[:4]], None], inside, period, clarity)
 
 
 def _period(heard: Heard, bpm: float | None, per_bar: int) -> tuple[float, float]:
@@ -104,17 +109,6 @@ def _follow(onsets: Floats, period: float) -> Floats:
     lines, likeness = lines.reshape(-1, len(beats)), np.correlate(onsets, pattern, "full")[size - 1 :]
     steady = lines[np.argmax(_at(likeness, lines).sum(1))]
     return wandering if _at(likeness, wandering).sum() > _WORTH_FOLLOWING * _at(likeness, steady).sum() else steady
-
-
-def _cues(heard: Heard, beats: Floats, period: float) -> Floats:
-    """(beats, cues): what is struck, which notes change, how loud the bass and the middle are, and what differs."""
-    hits, notes = heard.hits, heard.notes
-    struck = heard.rises.mean(1), hits[:, :2].mean(1), hits[:, 2:8].mean(1), hits[:, 8:].mean(1)
-    changing = (notes, period / 2), (notes, 2 * period), (notes[:, :24], period), (notes[:, 24:], period)
-    sound, last_sound = (mean_between(np.sqrt(heard.bands), at, at + period / 4) for at in (beats, beats - period))
-    cues = [_at(uniform_filter1d(onsets, 7), beats + 1) for onsets in struck]
-    cues += [change(values, beats, span) for values, span in changing]
-    return np.stack([*cues, sound[:, 0], sound[:, 2:8].mean(1), np.linalg.norm(sound - last_sound, axis=1)], axis=1)
 
 
 def _at(values: Floats, frames: Floats) -> Floats:

@@ -79,12 +79,6 @@ def hear(audio: Audio, sample_rate: int) -> Heard:
     return Heard(bands, rise(np.log1p(60 * bands)), rise(np.sqrt(bands)), notes)
 
 
-def change(values: Floats, at: Floats, span: float) -> Floats:
-    """How unlike the `span` frames after each of `at` are to those before, from 0 to 1."""
-    before, after = (mean_between(values, at + shift, at + shift + span) for shift in (-span, 0))
-    return np.linalg.norm(after - before, axis=1) / (np.linalg.norm(after + before, axis=1) + 1e-9)
-
-
 def mean_between(values: Floats, starts: Floats, ends: Floats) -> Floats:
     """Of rows of (frames, n). There is silence outside them."""
     sums = np.pad(np.cumsum(values, axis=0, dtype=float), ((1, 0), (0, 0)))
