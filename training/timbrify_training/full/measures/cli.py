@@ -46,3 +46,27 @@ def renders(
 
         panel = Panel(embedders or ["clap"], judges, aesthetics, device)
     measure_renders(data, out, panel, clips, seconds, {"model": model, "steps": steps, "device": device})
+
+
+@app.command("measure-loops")
+def loops(
+    data: Annotated[Path, typer.Argument(help="A folder of audio with captions, or of MTG-Jamendo.")],
+    out: Out,
+    model: Model = None,
+    embedders: Embedders = None,
+    aesthetics: Aesthetics = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Draw on all of DATA, not only what training holds out.")
+    ] = False,
+    clips: Clips = 500,
+    seconds: Seconds = 10,
+    steps: Steps = None,
+    device: str = "cpu",
+) -> None:
+    """FAD and CLAP score of a model that makes loops, on held-out captions."""
+    with full_extra():
+        from timbrify_training.full.measures.loops import measure_loops
+        from timbrify_training.full.measures.panel import Panel
+
+        panel = Panel(embedders or ["clap"], None, aesthetics, device)
+    measure_loops(data, out, panel, clips, seconds, {"model": model, "steps": steps, "device": device}, whole)

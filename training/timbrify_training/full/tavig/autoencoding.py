@@ -16,7 +16,9 @@ from timbrify_training.full.tavig.recordings import TRAIN, VALIDATION, Passages,
 from timbrify_training.trainer import Objective
 
 _VALIDATION_BATCHES = 8
-_FLOOR = 1e-4
+_FLOOR, _TINY = 1e-4, 1e-20
+_QUIET = 1e-5
+"""A crop with less power than this, about -45 dBFS, is not allowed to magnify its error any further."""
 
 
 def spectrum(audio: Tensor, size: int, normalized: bool = False) -> Tensor:
@@ -39,8 +41,9 @@ def spectral_loss(made: Tensor, true: Tensor, sizes: Sequence[int], sample_rate:
     for size in sizes:
         gains = a_weighting(size, sample_rate).to(made.device)
         heard, wanted = ((gains * spectrum(audio, size).abs()).clamp(min=_FLOOR) for audio in (made, true))
-        convergence = (heard - wanted).norm() / wanted.norm().clamp(min=1)  # A batch may be all but silent.
-        losses.append(convergence + F.l1_loss(heard.log(), wanted.log()))
+        error, level = (each.square().mean((1, 2)) / size for each in (heard - wanted, wanted))
+        convergence = ((error + _TINY) / level.clamp(min=_QUIET)).sqrt()
+        losses.append(convergence.mean() + F.l1_loss(heard.log(), wanted.log()))
     return torch.stack(losses).mean()
 
 

@@ -164,7 +164,10 @@ def find_recordings(folders: Sequence[Path]) -> list[Recording]:
                 "unpacked, or audio files that each have a MIDI file of the same name."
             )
         found |= here
-    return [found[path] for path in sorted(found) if len(found[path].track.notes)]
+    recordings = [found[path] for path in sorted(found) if len(found[path].track.notes)]
+    for recording in recordings:
+        recording.excerpt(8000, 0, 0)  # A file that does not open is better found now than hours into a run.
+    return recordings
 
 
 def summary(recordings: Sequence[Recording]) -> str:

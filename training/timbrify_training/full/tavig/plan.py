@@ -1,5 +1,6 @@
 """The sizes and settings of a run: the paper's, with a file's changes and then the command line's."""
 
+import json
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,6 +84,16 @@ class Plan(BaseModel):
         return self
 
 
+def _quoted(change: str) -> str:
+    """A shell takes the quotes off a value, so one that is not TOML is taken for text."""
+    try:
+        tomllib.loads(change)
+    except tomllib.TOMLDecodeError:
+        name, equals, value = change.partition("=")
+        return f"{name}{equals}{json.dumps(value, ensure_ascii=False)}"
+    return change
+
+
 def read_plan(config: str = "paper", changes: Sequence[str] = ()) -> Plan:
     """`config` is a preset's name or a TOML file. Each change is a line of TOML, such as `dit.layers=6`."""
     try:
@@ -90,13 +101,12 @@ def read_plan(config: str = "paper", changes: Sequence[str] = ()) -> Plan:
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the config {config}. Give {', '.join(PRESETS)} or a TOML file.") from error
     tables: dict[str, dict[str, Any]] = tomllib.loads(PRESETS["paper"].read_text())
-    for source, layer in ((config, text), *zip(changes, changes, strict=True)):
+    for source, layer in ((config, text), *((change, _quoted(change)) for change in changes)):
         try:
             for name, table in tomllib.loads(layer).items():
                 tables[name] = tables.get(name, {}) | table
         except (tomllib.TOMLDecodeError, TypeError) as error:
-            advice = 'Write settings as dit.layers=6 or clap_training.start_from="FOLDER"'
-            raise InputError(f"Cannot understand {source}. {advice}. ({error})") from error
+            raise InputError(f"Cannot understand {source}. Write a setting as in dit.layers=6. ({error})") from error
     try:
         return Plan.model_validate(tables)
     except ValidationError as error:
