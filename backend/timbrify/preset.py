@@ -1,10 +1,12 @@
 """An instrument as a file: its generated notes, so that it sounds the same whatever weights are installed.
 
 The layout is the line `timbrify preset <version>`, then one zlib stream (whose checksum catches damage) of a line of
-JSON and the notes as little-endian float32.
+JSON and the notes as little-endian float32. In version 2 each note's trim follows them. A sound with no trims is still
+written as version 1, which every release reads.
 """
 
 import json
+import math
 import re
 import zlib
 from pathlib import Path
@@ -15,10 +17,10 @@ from pydantic import BaseModel, Field
 
 from timbrify.codec.layout import CODEC_VERSION, NOTE_SIZE
 from timbrify.errors import InputError
-from timbrify.instrument import Instrument
+from timbrify.instrument import MOST_TRIM_DB, Instrument
 from timbrify.whole_files import whole_file
 
-PRESET_VERSION = 1
+PRESET_VERSION = 2
 SUFFIX = ".timbre"
 MAX_BYTES = 64 * 2**20
 
@@ -41,7 +43,8 @@ def preset_bytes(instrument: Instrument) -> bytes:
     fields = {name: getattr(instrument, name) for name in _Header.model_fields if name != "codec"}
     header = json.dumps(_Header(codec=CODEC_VERSION, **fields).model_dump())
     body = header.encode() + b"\n" + instrument.notes.astype("<f4").tobytes()
-    return b"timbrify preset %d\n" % PRESET_VERSION + zlib.compress(body, 1)
+    trims = b"" if instrument.trims_db is None else instrument.trims_db.astype("<f4").tobytes()
+    return b"timbrify preset %d\n" % (PRESET_VERSION if trims else 1) + zlib.compress(body + trims, 1)
 
 
 def preset_from_bytes(data: bytes, name: str = "The preset") -> Instrument:
@@ -49,7 +52,7 @@ def preset_from_bytes(data: bytes, name: str = "The preset") -> Instrument:
     first_line = re.match(rb"timbrify preset (\d{1,9})\n", data)
     if not first_line:
         raise InputError(f"{name} is not a timbrify preset. `timbrify export` writes one, named *{SUFFIX}.")
-    _check_version(name, int(first_line[1]), PRESET_VERSION)
+    _check_version(name, version := int(first_line[1]), PRESET_VERSION)
     damaged = InputError(f"{name} is damaged or cut short. Restore it from a copy, or export it again.")
     try:
         stream = zlib.decompressobj()
@@ -60,12 +63,15 @@ def preset_from_bytes(data: bytes, name: str = "The preset") -> Instrument:
     if not stream.eof:
         raise damaged
     _check_version(name, header.codec, CODEC_VERSION)
-    if len(body) != 4 * len(header.keys) * len(header.velocities) * NOTE_SIZE:
+    grid, trimmed = (len(header.keys), len(header.velocities)), version > 1
+    if len(body) != 4 * math.prod(grid) * (NOTE_SIZE + trimmed):
         raise damaged
-    notes = np.frombuffer(body, "<f4").astype(np.float32).reshape(len(header.keys), len(header.velocities), NOTE_SIZE)
-    if not np.isfinite(notes).all() or any((np.diff(axis) <= 0).any() for axis in (header.keys, header.velocities)):
+    notes, trims_db = np.split(np.frombuffer(body, "<f4").astype(np.float32), [math.prod(grid) * NOTE_SIZE])
+    in_order = all((np.diff(axis) > 0).all() for axis in (header.keys, header.velocities))
+    if not (in_order and np.isfinite(notes).all() and (np.abs(trims_db) <= MOST_TRIM_DB + 1e-3).all()):
         raise damaged
-    return Instrument(notes=notes, **header.model_dump(exclude={"codec"}))
+    arrays = {"notes": notes.reshape(*grid, NOTE_SIZE), "trims_db": trims_db.reshape(grid) if trimmed else None}
+    return Instrument(**arrays | header.model_dump(exclude={"codec"}))
 
 
 def save_preset(instrument: Instrument, path: str | Path) -> None:
@@ -87,5 +93,5 @@ def load_preset(path: str | Path) -> Instrument:
 def _check_version(name: str, found: int, known: int) -> None:
     if found > known:
         raise InputError(f"{name} was saved by a newer timbrify (version {found}; this one reads {known}). Upgrade.")
-    if found < known:
+    if found < 1:
         raise InputError(f"{name} has version {found}, which this timbrify cannot read. Export it again.")

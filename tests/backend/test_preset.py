@@ -40,7 +40,7 @@ def test_a_stored_version_1_file_still_sounds_as_it_did():
 def test_a_newer_file_asks_for_an_upgrade(sine, monkeypatch, version):
     with monkeypatch.context() as patch:
         patch.setattr(preset, version, 99)
-        data = preset_bytes(sine)
+        data = preset_bytes(replace(sine, trims_db=np.ones((1, 1))))
     with pytest.raises(InputError, match="newer timbrify"):
         preset_from_bytes(data)
 
