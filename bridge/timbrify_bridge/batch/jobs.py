@@ -16,7 +16,8 @@ from timbrify_bridge.batch.sheet import Row, read_sheet
 MIDI_SUFFIXES = (".mid", ".midi", ".rmi", ".kar", ".smf")
 COLUMNS = {*RenderRequest.model_fields, *LoopRequest.model_fields}
 _SOURCES = ("timbre", "like", "preset")
-_FILES = ("midi", "like", "preset", "model", "take", "accompany")
+_MORPHS = ("morph_to", "morph_like", "morph_preset")
+_FILES = ("midi", "like", "preset", "morph_like", "morph_preset", "model", "take", "accompany")
 _TRACK_FILES = ("track_like", "track_preset")
 _YES, _NO = ("yes", "y", "true", "1", "x", "on"), ("no", "n", "false", "0", "off")
 
@@ -114,9 +115,10 @@ def _request(cells: dict[str, Any], defaults: dict[str, Any], folder: Path, out:
     kind = LoopRequest if cells.keys() & {"prompt", "take"} else RenderRequest
     if kind is LoopRequest and isinstance(cells.get("loop"), bool):
         cells = {name: cell for name, cell in cells.items() if name != "loop"}
-    replaced = (
+    replaced: tuple[str, ...] = (
         _SOURCES if cells.keys() & set(_SOURCES) else ("bars", "meter") * bool(cells.keys() & {"take", "accompany"})
     )
+    replaced += _MORPHS * bool(cells.keys() & set(_MORPHS))
     options = {name: value for name, value in defaults.items() if name in kind.model_fields and name not in replaced}
     options |= cells
     if stems := options.pop("stems", None):

@@ -14,7 +14,7 @@ from timbrify.errors import InputError
 MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
 _SAVE = 'Save the job list as "CSV UTF-8".'
-_ALIASES = {"tempo": "bpm", "output": "out"}
+_ALIASES = {"tempo": "bpm", "output": "out", "knobs": "knob"}
 _SUBJECTS = {"midi", "prompt", "take"}
 _HEADER_WITHIN = 50
 

@@ -19,7 +19,7 @@ from timbrify_host.live.process import Live
 from timbrify_host.live.stage import Report, Stage
 
 HISTORY = 200
-Topic = Literal["setup", "pads", "takes", "jobs", "pulse"]
+Topic = Literal["setup", "knobs", "pads", "takes", "jobs", "pulse"]
 _P = ParamSpec("_P")
 
 

@@ -37,8 +37,7 @@ class Job:
 class Lane:
     def __init__(self, changed: Callable[[], None]) -> None:
         self.running: Job | None = None
-        self.chores: dict[Hashable, Iterator[None]] = {}
-        """Work that is done a step at a time while no job waits. Only the lane's thread steps it."""
+        self._chores: dict[Hashable, Iterator[None]] = {}
         self._waiting: deque[Job] = deque()
         self._changed = changed
         self._wake = asyncio.Event()
@@ -61,6 +60,11 @@ class Lane:
         self._wake.set()
         self._changed()
 
+    def set_chore(self, name: Hashable, steps: Iterator[None]) -> None:
+        """Work for the lane's thread to do a step at a time while no job waits, in place of any with this name."""
+        self._chores[name] = steps
+        self._wake.set()
+
     def cancel(self, job: Job, reason: str = CANCELLED) -> None:
         """A job that has begun stops at its next report of progress."""
         job.ticket.fail(reason)
@@ -74,8 +78,11 @@ class Lane:
             while True:
                 if self._waiting:
                     await self._do(self._waiting.popleft())
-                elif self.chores:
-                    await loop.run_in_executor(self._thread, self._step)
+                elif self._chores:
+                    name, steps = next(iter(self._chores.items()))
+                    more = await loop.run_in_executor(self._thread, _step, steps)
+                    if (newest := self._chores.pop(name)) is not steps or more:
+                        self._chores[name] = newest  # Chores take turns.
                 else:
                     self._wake.clear()
                     await self._wake.wait()
@@ -108,14 +115,14 @@ class Lane:
         self.running = None
         self._changed()
 
-    def _step(self) -> None:
-        name, chore = next(iter(self.chores.items()))
-        try:
-            next(chore)
-        except Exception as error:
-            del self.chores[name]
-            if not isinstance(error, StopIteration):
-                explain(error)
+
+def _step(steps: Iterator[None]) -> bool:
+    """Whether there may be more."""
+    try:
+        return next(steps, False) is None
+    except Exception as error:
+        explain(error)
+        return False
 
 
 def explain(error: Exception) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from timbrify.errors import InputError
+from timbrify.knobs import position_of
 from timbrify.midi import smf
 from timbrify_bridge.serve.arguments import is_press
 from timbrify_bridge.serve.desk import Desk
@@ -17,6 +18,7 @@ from timbrify_host.live.stage import Stage
 GENERIC = Path(__file__).with_name("generic-pads.json")
 MOST_MAPPINGS = 512
 _FAMILIES = {"note": smf.NOTE_ON, "cc": smf.CONTROL}
+_KNOB = re.compile(rf"{PREFIX}knob/(\w+)")
 _MIDI = re.compile(r"(note|cc) ([1-9]|1[0-6]) ([1-9]?[0-9]|1[01][0-9]|12[0-7])")
 
 
@@ -51,8 +53,14 @@ class Mappings:
         self._desk.send(Stage.set_mapped, starts)
 
     def message_for(self, trigger: str, atoms: Sequence[Atom]) -> list[Atom] | None:
-        """A mapping with arguments of its own is a button. One with none passes on what it is given."""
+        """A mapping with arguments of its own is a button. One with none passes on what it is given.
+
+        A knob's is a fader, from 0 to 1 over the knob's whole travel.
+        """
         message: list[Atom] = [*self._desk.session.mappings.get(trigger, "").split()]
+        if message and (knob := _KNOB.fullmatch(str(message[0]))) and all("=" in str(word) for word in message[1:]):
+            shares = [min(max(atom, 0), 1) for atom in atoms if not isinstance(atom, str)]
+            return [*message, *(position_of(share, knob[1]) for share in shares)]
         if len(message) == 1:
             return [*message, *atoms]
         return message if message and is_press(atoms) is not False else None

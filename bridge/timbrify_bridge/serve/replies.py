@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import TypeVar
 
 from timbrify.errors import InputError
+from timbrify.knobs import KNOBS, MORPH
 from timbrify_bridge.serve.desk import Desk
 from timbrify_bridge.serve.tickets import PREFIX, Atom, Client, Ticket
 
@@ -57,6 +58,8 @@ class Replies:
         state: dict[str, Atom] = {"tempo": float(session.bpm), "rolling": int(self._desk.report.rolling)}
         for pad, (slot, word) in enumerate(zip(session.pads, self.pad_states(), strict=True), 1):
             state |= {f"pad/{pad}": word, f"pad/{pad}/prompt": slot.prompt}
+        for channel, positions in session.knobs.items():
+            state |= {f"knob/{channel}/{name}": float(positions.get(name, 0)) for name in (*KNOBS, MORPH)}
         return {f"{PREFIX}state/{name}": value for name, value in state.items()}
 
     def _changed(self, news: object) -> None:

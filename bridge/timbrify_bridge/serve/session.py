@@ -71,6 +71,10 @@ class Session(BaseModel):
     ]
     sounds: dict[Annotated[int, Field(ge=1, le=16)], str] = {}
     """Each channel's name for its sound. The sound itself is a preset beside this file."""
+    morphs: dict[Annotated[int, Field(ge=1, le=16)], str] = {}
+    """The same for the sound that it morphs towards."""
+    knobs: dict[Annotated[int, Field(ge=1, le=16)], dict[str, Annotated[float, Field(ge=-1, le=1)]]] = {}
+    """Each channel's knobs that are off zero, and its morph."""
     mappings: dict[str, str] = {}
     history: list[Item] = []
     """The newest first."""

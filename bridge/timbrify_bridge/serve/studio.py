@@ -20,6 +20,7 @@ from timbrify.requests import LoopRequest
 from timbrify_bridge.serve.arguments import MOST_ID_LETTERS, as_text, atoms_of, is_press, read_arguments
 from timbrify_bridge.serve.capture import END, Capture
 from timbrify_bridge.serve.desk import Desk, Settings
+from timbrify_bridge.serve.knobs import Knobs
 from timbrify_bridge.serve.lanes import CANCELLED, Job, explain
 from timbrify_bridge.serve.mappings import Mappings
 from timbrify_bridge.serve.pads import Pads
@@ -42,6 +43,7 @@ class Studio:
     def __init__(self, settings: Settings, make_engine: Callable[[], Engine]) -> None:
         self.desk = desk = Desk(settings, make_engine)
         self.sounds = Sounds(desk)
+        self.knobs = Knobs(desk, self.sounds)
         self.takes = Takes(desk, self.sounds)
         self.pads = Pads(desk, self.takes)
         self.capture = Capture(desk, self.sounds, self.takes)
@@ -158,6 +160,7 @@ class Studio:
                 if mapped := self.mappings.hear(heard.message):
                     self._trigger(desk.house, mapped[0], mapped[1:])
                 else:
+                    self.knobs.hear(heard.message)
                     self.capture.hear(heard)
             self.pads.follow_tempo()
             desk.broadcast("pulse")
@@ -242,7 +245,7 @@ class Studio:
         facts = {"bpm": desk.session.bpm, "clocked": report.clocked, "rolling": report.rolling, "beat": report.beat}
         load = {"blocks": len(self._loads), "block": desk.live.opened.block, "wall": wall, "cpu": cpu}
         work = {"voices": report.voices, "jobs": len(desk.lane.jobs) + len(desk.sound_lane.jobs), "load": load}
-        return json.dumps(facts | {"pads": self.replies.pad_states()} | work)
+        return json.dumps(facts | {"pads": self.replies.pad_states(), "knobs": desk.session.knobs} | work)
 
 
 def reply_id(address: str, values: Sequence[object]) -> Atom:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from timbrify.knobs import KNOBS
 from timbrify_bridge.serve.arguments import as_text
 from timbrify_bridge.serve.desk import Topic
 from timbrify_bridge.serve.studio import Studio
@@ -11,13 +12,15 @@ def view(studio: Studio, topic: Topic) -> Any:
     desk, session, report = studio.desk, studio.desk.session, studio.desk.report
     match topic:
         case "setup":
-            return session.model_dump(include={"bpm", "meter", "key", "sounds", "mappings"}) | {
+            return session.model_dump(include={"bpm", "meter", "key", "sounds", "morphs", "mappings"}) | {
                 "inForce": desk.bpm_in_force is not None,
                 "ready": studio.ready.is_set(),
                 "capturing": studio.capture.ticket is not None,
                 "devices": vars(desk.live.opened),
                 "problems": desk.problems,
             }
+        case "knobs":
+            return {"all": {name: knob._asdict() for name, knob in KNOBS.items()}, "positions": dict(session.knobs)}
         case "pads":
             return [slot.model_dump(exclude={"take"}) for slot in session.pads]
         case "takes":

@@ -38,6 +38,13 @@ class Keys:
     def voices(self) -> int:
         return sum(len(player.voices) for player in self._players)
 
+    @property
+    def homes(self) -> tuple[int, ...]:
+        return tuple(self._homes)
+
+    def sound(self, channel: int) -> Keyboard | None:
+        return self._sounds.get(channel)
+
     def set_sound(self, channel: int, keyboard: Keyboard) -> None:
         self._sounds[channel] = keyboard
 

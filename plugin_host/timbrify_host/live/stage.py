@@ -13,7 +13,7 @@ from timbrify.arrays import Audio
 from timbrify.instrument import Instrument
 from timbrify.midi import smf
 from timbrify_host.live.keyboard import Keyboard, Prepared
-from timbrify_host.live.keys import Keys
+from timbrify_host.live.keys import CHANNELS, Keys
 from timbrify_host.live.pads import Clip, ClipFile, Pad, State
 from timbrify_host.live.transport import STOP, TICK, Transport
 
@@ -52,6 +52,8 @@ class Report:
     loads: tuple[tuple[float, float], ...] = ()
     """The share of each block's time that it took to make, by the wall clock and by the thread's CPU time."""
     faults: tuple[str, ...] = ()
+    homes: tuple[int, ...] = tuple(CHANNELS)
+    """For each channel, its MPE zone's master, or itself."""
 
 
 class Stage:
@@ -91,7 +93,7 @@ class Stage:
         pads = tuple((pad.state, pad.origin) for pad in self._pads)
         where = transport.bpm, transport.clock.locked(now), transport.rolling, transport.beat_at(now)
         since = _drained(self._heard), _drained(self._loads), _drained(self.faults)
-        return Report(*where, pads, self._keys.voices, peak, *since)
+        return Report(*where, pads, self._keys.voices, peak, *since, self._keys.homes)
 
     def _play(self, out: Audio, now: int, midi: list[tuple[int, bytes]]) -> None:
         """The pads are played up to each turn of the transport, so that they start, jump and stop on its sample."""
@@ -143,6 +145,11 @@ class Stage:
     def take_sound(self, channel: int) -> None:
         if channel in self._coming:
             self._keys.set_sound(channel, self._coming[channel])
+
+    def renew_tones(self, channel: int, prepared: Prepared, turn: int) -> None:
+        """For the sound that the channel is playing. See `Tones.add`."""
+        if keyboard := self._keys.sound(channel):
+            keyboard.tones.add(prepared, turn)
 
     def set_bpm(self, bpm: float) -> None:
         self._transport.set_bpm(self._now, bpm)
