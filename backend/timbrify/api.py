@@ -27,6 +27,11 @@ class _TimbreOptions(_Options, total=False):
     like: File | None
     preset: File | None
     glide: float | None
+    knob: Mapping[str, float]
+    morph_to: str | None
+    morph_like: File | None
+    morph_preset: File | None
+    morph: float | None
 
 
 class RenderOptions(_TimbreOptions, total=False):

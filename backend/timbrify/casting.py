@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,9 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from timbrify.errors import InputError
+from timbrify.knobs import HALF_WAY, split_name
 from timbrify.midi.general_midi import program_name
-from timbrify.requests import RenderRequest
+from timbrify.requests import ExportRequest, RenderRequest
 from timbrify.score import Track
+from timbrify.whole_files import safe_name
 
 if TYPE_CHECKING:
     from timbrify.instrument import Instrument
@@ -56,9 +59,13 @@ def label(track: Track) -> str:
 
 
 def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: Callable[[float], None]) -> list[Role]:
-    """A track's own option wins, then the request's timbre, then the track's program, then its name."""
+    """A track's own option wins, then the request's timbre, then the track's program, then its name.
+
+    Knobs and the morph are for the tracks that play the request's timbre, or with none for all but the drums.
+    """
     chosen = chosen_sounds(tracks, request)
     progress(0.0)
+    led = [number for number, track in enumerate(tracks) if not track.drums] or list(range(len(tracks)))
     others = {number: track for number, track in enumerate(tracks) if number not in chosen}
     if others and (request.timbre or request.like or request.preset):
         sound = Sound(request.timbre, request.like, request.preset)
@@ -68,14 +75,15 @@ def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: 
         if not any(track.drums == make(sound).kit for track in tracks):
             suited = list(others)
         chosen |= dict.fromkeys(suited, sound)
+        led = suited or led
     glide_s = None if request.glide is None else request.glide / 1000
-    roles = []
+    roles, knobs = [], _knobs(tracks, request, led)
     for number, track in enumerate(tracks):
         if number in chosen:
             sound = _as_kit(chosen[number], make) if track.drums else chosen[number]
         else:
             sound = _own_sound(track, make)
-        instrument = make(sound)
+        instrument = shaped(make(sound), morph_sound(request) if number in led else None, request, knobs[number], make)
         # General MIDI's instruments are all polyphonic, whatever their names suggest to the model.
         own_glide_s = instrument.glide_s if sound.kit is None else None
         glide = next((each for each in (glide_s, track.glide_s, own_glide_s) if each is not None), None)
@@ -85,6 +93,51 @@ def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: 
         roles.append(Role(replace(track, name=label(track)), sound, instrument))
         progress(len(roles) / len(tracks))
     return roles
+
+
+def morph_sound(request: RenderRequest | ExportRequest) -> Sound | None:
+    sources = request.morph_to, request.morph_like, request.morph_preset
+    return Sound(*sources) if any(sources) else None
+
+
+def shaped(
+    instrument: Instrument,
+    other: Sound | None,
+    request: RenderRequest | ExportRequest,
+    knobs: Mapping[str, float],
+    make: Make,
+) -> Instrument:
+    """`instrument` morphed towards `other` as far as the request says, and then with its knobs turned."""
+    from timbrify.knobs.morph import morphed
+    from timbrify.knobs.turning import turned
+
+    if other:
+        amount = HALF_WAY if request.morph is None else request.morph
+        instrument = morphed(instrument, partner(instrument, other, make), amount)
+    return turned(instrument, knobs)
+
+
+def export_name(request: ExportRequest, instrument: Instrument) -> str | None:
+    """A reshaped sound takes a name of its own, so that it replaces neither the plain one nor another setting's."""
+    if request.name or not (any(request.knob.values()) or morph_sound(request)):
+        return request.name
+    file = request.like or request.preset
+    plain = safe_name(file.stem if file else instrument.prompt, "instrument")[:36]
+    return f"{plain} {zlib.crc32(instrument.notes.tobytes()):08x}"
+
+
+def partner(instrument: Instrument, other: Sound, make: Make) -> Instrument:
+    """What `instrument` morphs towards. For a kit, words are read as a kit."""
+    return make(_as_kit(other, make) if instrument.kit else other)
+
+
+def _knobs(tracks: Sequence[Track], request: RenderRequest, led: Sequence[int]) -> list[dict[str, float]]:
+    """Each track's. A knob that names no track is for the tracks in `led`, and gives way to one that does."""
+    knobs: list[dict[str, float]] = [{} for _ in tracks]
+    for (track, knob), position in sorted((split_name(name), position) for name, position in request.knob.items()):
+        for number in _find(tracks, track) if track else led:
+            knobs[number][knob] = position
+    return knobs
 
 
 def notices(sound: Sound, instrument: Instrument, track: Track | None = None) -> list[str]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from timbrify.audio_files import read_audio
-from timbrify.casting import Sound, cast, notices
+from timbrify.casting import Sound, cast, export_name, morph_sound, notices, shaped
 from timbrify.errors import InputError
 from timbrify.kinds import runner
 from timbrify.midi import read_midi
@@ -103,6 +103,7 @@ class Engine:
             progress=partial(progress, "Rendering"),
         )
         found = [notice for role in roles for notice in notices(role.sound, role.instrument, role.track)]
+        found += notices(other, make(other)) if (other := morph_sound(request)) else []
         return Result(
             mix.path,
             request.seed,
@@ -150,7 +151,9 @@ class Engine:
 
         progress("Making the instrument", 0.0)
         sound = Sound(request.timbre, request.like, request.preset)
-        instrument = self.instrument(sound, request)
+        make = partial(self.instrument, request=request)
+        instrument = shaped(make(sound), morph_sound(request), request, request.knob, make)
+        request = request.model_copy(update={"name": export_name(request, instrument)})
         if request.glide is not None and not instrument.kit:
             instrument = replace(instrument, glide_s=request.glide / 1000)
         file = request.like or request.preset

@@ -18,6 +18,7 @@ from pydantic import (
 
 from timbrify.audio_files import audio_format
 from timbrify.errors import InputError
+from timbrify.knobs import read_knobs
 from timbrify.loops.harmony import Key, Meter
 from timbrify.loops.prompt import Stated, parse_key, read_prompt
 
@@ -94,16 +95,26 @@ class _Timbre(Request):
     preset: File | None = None
     glide: Number | None = Field(default=None, ge=0, le=5000)
     """In milliseconds. It makes the instrument play one note at a time."""
+    knob: Annotated[dict[str, float], BeforeValidator(read_knobs)] = {}
+    """Positions from -1 to 1, by `NAME` or `TRACK:NAME`."""
+    morph_to: Words | None = None
+    morph_like: File | None = None
+    morph_preset: File | None = None
+    morph: Number | None = Field(default=None, ge=0, le=1)
+    """How far the sound goes towards that other one; half way unless given."""
 
     @model_validator(mode="after")
     def _at_most_one(self) -> Self:
         if sum(source is not None for source in (self.timbre, self.like, self.preset)) > 1:
             raise InputError("give only one of timbre, like and preset")
+        others = sum(source is not None for source in (self.morph_to, self.morph_like, self.morph_preset))
+        if others > 1 or (self.morph is not None and not others):
+            raise InputError("a morph needs one other sound: give one of morph-to, morph-like and morph-preset")
         return self
 
     @property
     def inputs(self) -> list[Path]:
-        return [path for path in (self.like, self.preset) if path]
+        return [path for path in (self.like, self.preset, self.morph_like, self.morph_preset) if path]
 
 
 class _Takes(Request):
@@ -142,6 +153,7 @@ class ExportRequest(_Timbre):
     def _at_least_one(self) -> Self:
         if not (self.timbre or self.like or self.preset):
             raise InputError("say what to export: give timbre, like or preset")
+        read_knobs(self.knob, tracks=False)
         return self
 
 

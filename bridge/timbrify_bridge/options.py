@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from timbrify.knobs import KNOBS
+
 PORT = 9440
 
 
@@ -19,6 +21,11 @@ Timbre = Annotated[str | None, _option("--timbre", "TEXT", 'Words, such as "warm
 Like = Annotated[Path | None, _option("--like", "AUDIO", "A recording of a note, a chord or a phrase.")]
 Preset = Annotated[Path | None, _option("--preset", "FILE", "A preset from `timbrify export`.")]
 Glide = Annotated[float | None, _option("--glide", "MS", "One note at a time, sliding where they overlap.")]
+Knob = Annotated[list[str] | None, _option("--knob", "NAME=VALUE", f"From -1 to 1: {', '.join(KNOBS)}. Repeatable.")]
+MorphTo = Annotated[str | None, _option("--morph-to", "TEXT", "Morph the sound towards this one.")]
+MorphLike = Annotated[Path | None, _option("--morph-like", "AUDIO", "The same, towards a recording.")]
+MorphPreset = Annotated[Path | None, _option("--morph-preset", "FILE", "The same, towards a preset.")]
+Morph = Annotated[float | None, _option("--morph", "AMOUNT", "How far, from 0 to 1; 0.5 unless given.")]
 Track = Annotated[
     list[str] | None, _option("--track", "TRACK=TEXT", "One track's timbre, by its number or name. Repeatable.")
 ]

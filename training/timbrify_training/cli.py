@@ -10,6 +10,7 @@ from timbrify.errors import InputError
 from timbrify_training.full.measures.cli import app as measure_commands
 from timbrify_training.full.music.cli import app as music_commands
 from timbrify_training.full.tavig.cli import app as tavig_commands
+from timbrify_training.probe.commands import app as probe_commands
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -138,6 +139,7 @@ def loop_ablations(
 app.add_typer(music_commands)
 app.add_typer(tavig_commands)
 app.add_typer(measure_commands)
+app.add_typer(probe_commands)
 
 
 def main() -> None:

@@ -144,6 +144,19 @@ class Voice:
         """Add the next samples to `out[:, start:stop]`. `controls` (4, samples) is indexed like `out`."""
         self.done = kernel.render(*self._arrays, out, controls, start, stop)
 
+    def follow(self, tone: Tone, louder: float) -> None:
+        """Go on in another tone of the same key, `louder` times as strong. Frequencies stay, so no phase jumps."""
+        state, _, damping, partials, *buffers = self._arrays
+        frames = tone.frames.copy()
+        frames[:, layout.LEVELS] *= louder**0.2
+        for rows in (kernel.SIDE, kernel.SWAY, kernel.TREMOLO, slice(kernel.WEIGHTS, kernel.BEATS)):
+            partials[rows] = tone.partials[rows]
+        idle = () if state["vibrato_cents"][0] else ("vibrato_hz", "vibrato_delay_s")
+        for name in ("decay_per_s", "vibrato_cents", "beating", "band_side", "band_tremolo", *idle):
+            state[name] = tone.state[name]
+        held = state["released_s"][0] == _NEVER_S
+        self._arrays = (state, frames, tone.damping if held else damping, partials, *buffers)  # type: ignore[assignment]
+
     def release(self) -> None:
         """Let go of the key. A drum rings on."""
         if not self._drum:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from timbrify.knobs import KNOBS
 from timbrify.requests import SEEDS
 from timbrify_bridge.serve.arguments import Argument
 from timbrify_bridge.serve.tickets import PREFIX
@@ -42,6 +43,11 @@ OPTIONS = {
         Argument("like", "path", meaning="An example recording, in place of the timbre"),
         Argument("preset", "path", meaning="A preset, in place of the timbre"),
         Argument("glide", "number", high=5000, meaning="One note at a time, sliding for this many milliseconds"),
+        Argument("knob", "word", meaning="[Knobs](knobs.md), as in `knob=brightness=0.5,attack=-1`"),
+        Argument("morph", "number", high=1, meaning="How far to morph, from 0 to 1; 0.5 unless given"),
+        Argument("morph_to", "word", meaning="Words for the sound to morph towards"),
+        Argument("morph_like", "path", meaning="The same from a recording"),
+        Argument("morph_preset", "path", meaning="The same from a preset"),
         Argument("bpm", "number", high=999, meaning="In place of the tempo in force"),
         Argument("beats", "number", high=1e6, meaning="The clip's length, closing rest included"),
         Argument("loop", "whole", high=1, meaning="1 for whole bars, with the tail folded onto the start"),
@@ -57,7 +63,8 @@ _TIMBRE, _PROMPT, _CLIP = Argument("timbre", "text"), Argument("prompt", "text")
 _BPM, _BARS, _CHANNEL = OPTIONS["bpm"], OPTIONS["bars"], OPTIONS["channel"]
 _SEED, _MILLIBPM = OPTIONS["seed"], Argument("millibpm", "whole", high=240_000)
 _BYTE = Argument("data", "whole", high=127)
-_SOUND, _RENDER = "channel seed glide", "like preset channel seed glide bpm loop stems"
+_SHAPE = "knob morph morph_to morph_like morph_preset"
+_SOUND, _RENDER = "channel seed glide knob", f"like preset channel seed glide bpm loop stems {_SHAPE}"
 
 VERBS = (
     Verb("ping", "ping", "Answers `/timbrify/pong` with the version, once the models are loaded"),
@@ -71,13 +78,23 @@ VERBS = (
     Verb("clip/render", "takes.render_clip", "Render a clip from its parts, or say which are missing",
          (_ID, _CLIP, Argument("parts", "whole", low=1, high=2000), _optional(_TIMBRE)), f"{_RENDER} beats"),
     Verb("export", "takes.export", "Write a preset and an SFZ instrument", (_ID, _optional(_TIMBRE)),
-         "like preset seed glide"),
+         f"like preset seed glide {_SHAPE}"),
     Verb("keep", "takes.keep", "Copy a take of the history into the kept folder", (_TAKE,)),
     Verb("cancel", "cancel", "End the requests with this id, or all, in an error", (Argument("of", "word", False),)),
     Verb("timbre", "sounds.choose", "Give a channel, 1 unless given, a sound from words", (_ID, _TIMBRE), _SOUND),
     Verb("timbre/like", "sounds.choose", "The same from a recording", (_ID, OPTIONS["like"]), _SOUND),
-    Verb("timbre/preset", "sounds.choose", "The same from a preset", (_ID, OPTIONS["preset"]), "channel glide"),
+    Verb("timbre/preset", "sounds.choose", "The same from a preset", (_ID, OPTIONS["preset"]), "channel glide knob"),
     Verb("timbre/save", "sounds.save", "Save a channel's sound as a preset in the kept folder", (), "channel"),
+    *(Verb(f"knob/{name}", "knobs.turn", f"From -1 ({knob.low}) to 1 ({knob.high})",
+           (Argument(name, "number", low=-1, high=1),), "channel") for name, knob in KNOBS.items()),
+    Verb("knob/morph", "knobs.turn", "From 0 (the channel's sound) to 1 (the other)", (OPTIONS["morph"],), "channel"),
+    Verb("knobs", "knobs.set_all", "Set these, as in `noise=0.3 decay=-1`, and centre the rest",
+         (Argument("positions", "text", False),), "channel", button=True),
+    Verb("morph", "sounds.choose_morph", "Give a channel a second sound, from words, to morph towards",
+         (_ID, _TIMBRE), "channel seed morph"),
+    Verb("morph/like", "sounds.choose_morph", "The same from a recording", (_ID, OPTIONS["like"]),
+         "channel seed morph"),
+    Verb("morph/preset", "sounds.choose_morph", "The same from a preset", (_ID, OPTIONS["preset"]), "channel morph"),
     Verb("note", "note", "Play a key live. Velocity 0 lets it go",
          (replace(_BYTE, name="key"), replace(_BYTE, name="velocity"), _optional(_CHANNEL))),
     Verb("midi", "midi", "Play any MIDI channel message live",
@@ -113,7 +130,7 @@ VERBS = (
     Verb("reply", "replies.set_port", "Send this host's replies to a port. With 0, this socket gets its own",
          (Argument("port", "whole", high=65535),)),
     Verb("watch", "replies.watch", "Be sent `/timbrify/state/...` for a surface's lights, now and on each change"),
-    Verb("status", "status", "The tempo, pads, voices, queue and audio load, as JSON"),
+    Verb("status", "status", "The tempo, pads, knobs, voices, queue and audio load, as JSON"),
     Verb("plugin/sound", "plugin.sound", "For the [plugin](plugin.md): make a sound's bank, and give its id",
          (_ID, _SEED, _TIMBRE)),
     Verb("plugin/like", "plugin.sound", "The same from a recording or a preset", (_ID, _SEED, OPTIONS["like"])),

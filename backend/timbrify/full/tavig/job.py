@@ -12,7 +12,7 @@ import soxr
 
 from timbrify.arrays import Audio, Floats
 from timbrify.audio_files import read_audio
-from timbrify.casting import Sound, chosen_sounds, label, name_as_words, notices
+from timbrify.casting import Sound, chosen_sounds, label, morph_sound, name_as_words, notices
 from timbrify.codec.voice import LEFT, RIGHT
 from timbrify.engine import Engine, Progress, _guard
 from timbrify.errors import InputError
@@ -38,6 +38,8 @@ def run(request: RenderRequest, progress: Progress) -> Result:
             f"{request.model} is a TaVIG model, which takes words or an example. It has no presets and no glide: "
             "leave out --model to use those."
         )
+    if request.knob or morph_sound(request):
+        raise InputError(f"{request.model} is a TaVIG model, which has no knobs and no morph: leave out --model.")
     score = read_midi(request.midi, request.bpm)
     if not score.tracks:
         raise InputError(f"{request.midi} has no notes, so there is nothing to render.")
