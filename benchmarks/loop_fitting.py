@@ -99,11 +99,10 @@ def judge(known: Song, excerpts: int, rng: np.random.Generator) -> Floats:
         cut = cut_bars(clip, rate, bpm, (4, 4), BARS)
         loop = render_cut(cut, bpm, rate)
         assert loop.shape[1] == round(4 * BARS * 60 / bpm * rate)
-        second = cut.audio[0, round(cut.pulses_s[0] * rate) :][:rate]
-        near_s = np.argmin(
-            correlate(clip[0] ** 2, np.ones(rate), "valid") ** -0.5 * -correlate(clip[0], second, "valid")
-        )
-        near_s, heard, played = near_s / rate, spectrogram(clip, rate), spectrogram(loop, rate)
+        chosen = cut.audio[0, round(cut.pulses_s[0] * rate) : round(cut.pulses_s[-1] * rate)]
+        power = correlate(clip[0] ** 2, np.ones_like(chosen), "valid").clip(1e-9)
+        near_s = np.argmax(correlate(clip[0], chosen, "valid") / np.sqrt(power)) / rate
+        heard, played = spectrogram(song[:, start : start + length + 3 * rate], rate), spectrogram(loop, rate)
         beats = np.arange(4 * BARS)
         times_s = [
             heard_at_s(heard, played, beat * 60 / bpm, near_s + beat * beat_s, beat_s / 3, bpm * beat_s / 60)

@@ -1,4 +1,9 @@
+import os
+import socket
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -72,6 +77,23 @@ def test_accumulation_and_checkpointing_leave_the_update_as_it_is(tmp_path):
         train(Shared(), tmp_path / "odd", replace(settings, accumulation=5))
 
 
+def test_two_processes_equal_one_and_resume_exactly_after_a_kill(tmp_path):
+    """They are given the variables that torchrun gives, and run this file."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
+    ranks = [os.environ | place | {"RANK": rank, "LOCAL_RANK": rank, "OMP_NUM_THREADS": "1"} for rank in "01"]
+    for process in [subprocess.Popen([sys.executable, __file__, tmp_path], env=env) for env in ranks]:
+        assert process.wait(300) != 0
+    train(alone := Shared(), tmp_path / "alone", SETTINGS)
+    together = load_file(tmp_path / "together/snapshots/0000020.safetensors")
+    torch.testing.assert_close(together, alone.state_dict(), rtol=0, atol=1e-5)
+    assert (tmp_path / "together/log.txt").read_text().count("train") == 1
+
+    assert torch.load(tmp_path / "killed/state.pt")["step"] == 11
+    train(resumed := Shared(), tmp_path / "killed", replace(SETTINGS, accumulation=2))
+    torch.testing.assert_close(resumed.state_dict(), together, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(("batch", "total"), [(4, 10), (10, 4), (5, 5)])
 def test_every_epoch_takes_each_row_once(batch, total):
     epochs = torch.cat([Share(step=step).rows(batch, total) for step in range(total)]).view(batch, total)
@@ -136,3 +158,10 @@ def test_the_learning_rate_warms_up_then_follows_a_cosine():
     settings = Settings(steps=110, learning_rate=1, warmup_steps=10)
     assert [settings.learning_rate_at(step) for step in (0, 9, 60, 110)] == pytest.approx([0.1, 1, 0.5, 0])
     assert replace(settings, cosine=False).learning_rate_at(100) == 1
+
+
+if __name__ == "__main__":
+    train(Shared(), Path(sys.argv[1], "together"), SETTINGS)
+    doomed = Shared()
+    doomed.register_forward_pre_hook(lambda _, inputs: os.kill(os.getpid(), 9) if inputs[0] == 11 else None)
+    train(doomed, Path(sys.argv[1], "killed"), SETTINGS)

@@ -68,3 +68,16 @@ def music(
         seed=seed,
     )
     train_music(data, out, plan)
+
+
+@app.command("beat-cues")
+def beat_cues(
+    wads: Annotated[list[Path], typer.Argument(help="freedoom1.wad and freedoom2.wad, for their MIDI songs.")],
+    soundfont: Annotated[Path, Option(help="A General MIDI soundfont, such as FluidR3_GM.sf2.")],
+    loops: Annotated[Path, Option(help="A folder for the shipped model's loops, which are made once.")],
+    out: Annotated[Path, Option("--out", "-o", help="The cues.json to write.")],
+) -> None:
+    """Fit the weights by which audio's beats and bar lines are found."""
+    from timbrify_training.beat_cues import fit_cues
+
+    fit_cues(wads, soundfont, loops, out)
