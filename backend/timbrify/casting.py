@@ -16,6 +16,7 @@ from timbrify.knobs import HALF_WAY, split_name
 from timbrify.midi.general_midi import program_name
 from timbrify.requests import ExportRequest, RenderRequest
 from timbrify.score import Track
+from timbrify.threads import Map
 from timbrify.whole_files import safe_name
 
 if TYPE_CHECKING:
@@ -58,7 +59,9 @@ def label(track: Track) -> str:
     )
 
 
-def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: Callable[[float], None]) -> list[Role]:
+def cast(
+    tracks: Sequence[Track], request: RenderRequest, make: Make, progress: Callable[[float], None], over: Map = map
+) -> list[Role]:
     """A track's own option wins, then the request's timbre, then the track's program, then its name.
 
     Knobs and the morph are for the tracks that play the request's timbre, or with none for all but the drums.
@@ -77,8 +80,10 @@ def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: 
         chosen |= dict.fromkeys(suited, sound)
         led = suited or led
     glide_s = None if request.glide is None else request.glide / 1000
-    roles, knobs = [], _knobs(tracks, request, led)
-    for number, track in enumerate(tracks):
+    knobs = _knobs(tracks, request, led)
+
+    def role(number: int) -> Role:
+        track = tracks[number]
         if number in chosen:
             sound = _as_kit(chosen[number], make) if track.drums else chosen[number]
         else:
@@ -90,7 +95,11 @@ def cast(tracks: Sequence[Track], request: RenderRequest, make: Make, progress: 
         if glide != instrument.glide_s and not instrument.kit:
             instrument = replace(instrument, glide_s=glide)
         track = track if instrument.glide_s is None else _one_line(track)
-        roles.append(Role(replace(track, name=label(track)), sound, instrument))
+        return Role(replace(track, name=label(track)), sound, instrument)
+
+    roles = []
+    for each in over(role, range(len(tracks))):
+        roles.append(each)
         progress(len(roles) / len(tracks))
     return roles
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
 from threadpoolctl import ThreadpoolController
@@ -25,6 +25,7 @@ from timbrify.models import instrument_model, loop_model
 from timbrify.requests import SEEDS, AnyRequest, ExportRequest, LoopRequest, RenderRequest, Request
 from timbrify.result import Result
 from timbrify.score import Score
+from timbrify.threads import kept, thread_pool
 from timbrify.whole_files import safe_name
 
 if TYPE_CHECKING:
@@ -51,13 +52,13 @@ class _Recipe(NamedTuple):
 class Engine:
     """Keeps the models and the latest instruments. Threads may share it; it runs one request at a time.
 
-    `threads` is how many play voices, by default one for each core. It never changes the audio.
+    `threads` is how many make instruments and play voices, by default one for each core. It never changes the audio.
     """
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads
-        self._lock = RLock()
-        self._make = lru_cache(KEPT_INSTRUMENTS)(_make)
+        self._lock = Lock()
+        self._make = kept(KEPT_INSTRUMENTS)(_make)
         self._libraries = ThreadpoolController()
 
     def run(self, request: AnyRequest, progress: Progress | None = None) -> list[Result]:
@@ -77,8 +78,7 @@ class Engine:
         """`sound` under the request's seed, steps and model. A preset needs no model, and no torch."""
         stamp = _stamp(sound.like or sound.preset)
         settings = () if sound.preset else (request.seed, request.steps, request.model, request.device)
-        with self._lock:
-            return self._make(_Recipe(sound, stamp, *settings))
+        return self._make(_Recipe(sound, stamp, *settings))
 
     def _render(self, request: RenderRequest, progress: Progress) -> Result:
         score = read_midi(request.midi, request.bpm)
@@ -87,7 +87,8 @@ class Engine:
         from timbrify.playback import render_song, stem_paths
 
         make = cache(partial(self.instrument, request=request))
-        roles = cast(score.tracks, request, make, partial(progress, "Making instruments"))
+        with thread_pool(self._threads) as pool:
+            roles = cast(score.tracks, request, make, partial(progress, "Making instruments"), pool.map)
         score = replace(score, tracks=tuple(role.track for role in roles))
         if request.stems:
             _guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
@@ -133,8 +134,10 @@ class Engine:
         if request.stems:
             _guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
         progress("Making instruments", 0.0)
+        with thread_pool(self._threads) as pool:
+            loop = cast_loop(take, make, earlier, pool.map)
         result = write_loop(
-            cast_loop(take, make, earlier),
+            loop,
             request.out,
             sample_rate=request.sample_rate,
             stems=request.stems,

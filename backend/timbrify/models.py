@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 from timbrify.errors import InputError
 from timbrify.hub import local_folder
 from timbrify.kinds import TAVIG, is_only_loops, kinds_in
+from timbrify.threads import kept
 
 if TYPE_CHECKING:
     from timbrify.loops.generator import LoopModel
     from timbrify.timbre.generator import InstrumentModel
 
 _SHIPPED = Path(__file__).parent / "weights"
+_COUNTING = Lock()
+_usual_threads: list[int] = []
+"""torch's count before the first thread entered `_one_thread`, once for each that is inside it."""
 
 
 @cache
@@ -39,14 +44,14 @@ def loop_model(folder: Path | None, device: str) -> Iterator["LoopModel"]:
         yield _loop_model(folder, device)
 
 
-@lru_cache(2)
+@kept(2)
 def _instrument_model(folder: Path | None, device: str) -> "InstrumentModel":
     from timbrify.timbre.generator import KIND, InstrumentModel
 
     return InstrumentModel.load(_holder(folder, f"{KIND}.safetensors"), checked_device(device))
 
 
-@lru_cache(2)
+@kept(2)
 def _loop_model(folder: Path | None, device: str) -> "LoopModel":
     from timbrify.loops.generator import FILE_NAME, LoopModel
 
@@ -84,9 +89,12 @@ def _one_thread() -> Iterator[None]:
     """Sums split over threads round differently, and a request must give the same audio in any process."""
     import torch
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    with _COUNTING:
+        threads = torch.get_num_threads()
+        _usual_threads.append(_usual_threads[0] if _usual_threads else threads)
+        torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
+        with _COUNTING:
+            torch.set_num_threads(_usual_threads.pop())

@@ -1,7 +1,6 @@
 """The pretrained sentence encoder that both models read prompts with: all-MiniLM-L6-v2 (Apache-2.0), stored as int8."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor
 
 from timbrify.diffusion.checkpoint import WEIGHTS_FOLDER, load_checkpoint
+from timbrify.threads import kept
 
 KIND = "text"
 WEIGHTS = WEIGHTS_FOLDER / "text.safetensors"
@@ -119,7 +119,7 @@ def _word_pieces(vocabulary: dict[str, int]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-@cache
+@kept(1)
 def text_encoder() -> TextEncoder:
     """The shipped encoder, loaded once a process."""
     return TextEncoder()

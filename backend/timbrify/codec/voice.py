@@ -26,6 +26,8 @@ _SOLID_HZ = (70, 160)
 """Under the first frequency nothing beats or is wide, so that a bass is steady and holds in mono."""
 _LOW_NOTE_HZ = (130, 200)
 """A note under the first frequency loses less than 1 dB in mono, and is alike at every strike."""
+_SLOPES = [np.polyfit(layout.FRAME_TIMES_S[-count:], np.eye(count), 1)[0] for count in (5, 10)]
+"""Weights that give the slope of a line through the last frames."""
 _NEVER_S = 1e9
 _DEAD_ZONE = 0.12
 """Offsets, depths and widths under this are a model's error around zero."""
@@ -41,7 +43,7 @@ def _decay_per_s(power: Floats, unison: float) -> float:
     if power[-1] < 1e-7:
         return 2
     levels_db = 10 * np.log10(power + 1e-12)
-    db_per_s = min(-np.polyfit(layout.FRAME_TIMES_S[-count:], levels_db[-count:], 1)[0] for count in (5, 10))
+    db_per_s = min(-slope @ levels_db[-len(slope) :] for slope in _SLOPES)
     steady_db_per_s = (1 + 3 * unison) * np.clip(power[-5:].mean() / power.max() / 0.05, 0.1, 1)
     return db_per_s * np.log(10) / 100 if db_per_s > steady_db_per_s else 0
 

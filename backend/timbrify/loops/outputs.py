@@ -14,11 +14,14 @@ from timbrify.midi import write_midi
 from timbrify.playback import stem_paths
 from timbrify.requests import TAKE_SUFFIX
 from timbrify.result import Result
+from timbrify.threads import Map
 
 _ROOT_OCTAVE_KEY = 60
 
 
-def cast_loop(take: Take, make: Callable[[str, int, bool], Instrument], earlier: Loop | None = None) -> Loop:
+def cast_loop(
+    take: Take, make: Callable[[str, int, bool], Instrument], earlier: Loop | None = None, over: Map = map
+) -> Loop:
     """Gives each part its instrument: `earlier`'s if the timbre is unchanged, or else `make(words, seed, kit)`."""
 
     def recipe(take: Take, part: str) -> tuple[str, int, bool]:
@@ -29,7 +32,7 @@ def cast_loop(take: Take, make: Callable[[str, int, bool], Instrument], earlier:
             return earlier.instruments[part]
         return make(*recipe(take, part))
 
-    return Loop(take, {part: instrument(part) for part in take.notes})
+    return Loop(take, dict(zip(take.notes, over(instrument, take.notes), strict=True)))
 
 
 def write_loop(

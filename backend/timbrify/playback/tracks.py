@@ -1,11 +1,9 @@
 """Tracks played on instruments, a block at a time."""
 
 import math
-import os
 import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
@@ -16,13 +14,13 @@ from timbrify.playback.expression import Channel, Controls
 from timbrify.playback.player import Player
 from timbrify.playback.sounding import Sounding
 from timbrify.score import Expression, Track
+from timbrify.threads import thread_pool
 
 BLOCK = 32_768
 VOICES_PER_JOB = 4
 """Fixed, so that the order of additions, and with it every bit of the output, is the same on any number of threads."""
 MAX_JOBS = 12
 """For one track and block. Each job has its own buffer."""
-MAX_THREADS = 8
 _LIFT, _PRESS, _NEXT_PASS = range(3)
 
 Job = list[tuple[Sounding, Controls]]
@@ -94,7 +92,7 @@ def render_blocks(
     With `loop_s`, tails are those of a clip that starts again at that time; folding them is up to the caller.
     """
     performances = [_Performance(*part, sample_rate, seed, loop_s) for part in zip(tracks, instruments, strict=True)]
-    with ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    with thread_pool(threads) as pool:
         for now in count(0, BLOCK):
             playing = {number: each for number, each in enumerate(performances) if not each.finished(now)}
             if not playing:

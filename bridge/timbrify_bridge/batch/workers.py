@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from functools import cache
 
 from timbrify import AnyRequest, Engine, InputError, Result
+from timbrify.threads import usable_cores
 from timbrify_bridge import console
 from timbrify_bridge.batch.jobs import Job
 
@@ -21,7 +22,7 @@ Outcome = list[Result] | str
 
 def run_here(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, Outcome]]:
     """When a worker dies, the jobs that were in flight are run again one by one, to find the one that killed it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     queue = deque(jobs)
     while queue:
         count = min(workers or cores, len(queue))
