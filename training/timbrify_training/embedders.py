@@ -74,7 +74,7 @@ def _musiccoca(folder: Path | None) -> Embedder:
         from magenta_rt.audio import Waveform
         from magenta_rt.musiccoca import MusicCoCa
     except ImportError as error:
-        raise InputError('MusicCoCa needs magenta-rt: pip install "timbrify[musiccoca]"') from error
+        raise InputError('MusicCoCa needs magenta-rt: in the clone, run pip install ".[musiccoca]"') from error
     try:
         model = MusicCoCa(folder, lazy=False)
     except FileNotFoundError as error:

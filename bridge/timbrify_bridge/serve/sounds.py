@@ -93,7 +93,7 @@ class Sounds:
 
     def choose(self, ticket: Ticket, channel: int = 1, **options: Any) -> None:
         request = self._request(options)
-        self._queue(ticket, channel, request, dict(getattr(request, "knob", {})))
+        self._queue(ticket, channel, request, dict(request.knob))
 
     def choose_morph(self, ticket: Ticket, channel: int = 1, morph: float = HALF_WAY, **options: Any) -> None:
         self._queue_morph(ticket, self.home(channel), self._request(options), morph)

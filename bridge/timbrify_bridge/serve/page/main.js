@@ -1,6 +1,7 @@
 // The transport, the lamps, MIDI learn and the status line.
 
 import { pedal } from "./keyboard.js";
+import "./knobs.js";
 import { ask, connect, on, say, send, state } from "./link.js";
 import { selected } from "./pads.js";
 import { $, make, show, tempo } from "./parts.js";

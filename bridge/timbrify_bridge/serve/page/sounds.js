@@ -4,12 +4,13 @@ import { ask, on, say, state, upload } from "./link.js";
 import { $, make } from "./parts.js";
 
 export const channel = () => Number($("#channel").value);
+export const home = () => (channel() in state.setup.sounds ? channel() : 1); // The channel whose sound it plays.
 const sources = new Map(); // By channel: the verb and argument that made its sound, and the seed.
 const nameOf = (number) => state.setup.sounds[number] ?? state.setup.sounds[1];
 
-async function choose(verb, source, seed = 0) {
+async function choose(verb, source, seed = 0, knobs = "") {
   const number = channel();
-  const options = verb === "timbre/preset" ? [] : [`seed=${seed}`];
+  const options = [`knob=${knobs}`, ...(verb === "timbre/preset" ? [] : [`seed=${seed}`])];
   const name = await ask(verb, (id) => [id, source, `channel=${number}`, ...options]);
   if (name !== null) sources.set(number, { name, verb, source, seed });
 }
@@ -22,7 +23,7 @@ function refresh() {
   for (const button of $("#starters").querySelectorAll("button")) button.ariaPressed = button.textContent === name;
 }
 
-function dropZone(zone, use) {
+export function dropZone(zone, use) {
   const take = async (file) => {
     const path = file && (await upload(file));
     if (path) use(path);
@@ -66,7 +67,8 @@ $("#sound-again").onclick = () => {
   const name = nameOf(channel());
   const last = sources.get(channel());
   const { verb, source, seed } = last?.name === name && last.verb !== "timbre/preset" ? last : { verb: "timbre", source: name, seed: 0 };
-  choose(verb, source, seed + 1);
+  const knobs = Object.entries(state.knobs.positions[home()] ?? {}).filter(([knob]) => knob in state.knobs.all);
+  choose(verb, source, seed + 1, knobs.map((pair) => pair.join("=")).join(" "));
 };
 $("#sound-save").onclick = async () => {
   const path = await ask("timbre/save", (id) => [`id=${id}`, `channel=${channel()}`]);
