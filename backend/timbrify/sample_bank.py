@@ -22,6 +22,8 @@ SETTLED_S = float(layout.FRAME_TIMES_S[-1])
 """From here on a note keeps its tone, and at most fades."""
 LOOP_S = (1.5, 2.5)
 CROSSFADE_S = 0.4
+SLIP_COST = 20
+"""In likeness, for a loop that would put a tremolo a whole swing out with each lap."""
 GUARD_FRAMES = 128
 """The loop's start is repeated after its end, where a player's interpolator reads."""
 LAYER_GAP_DB = 1.6
@@ -147,9 +149,8 @@ def _looped(audio: Audio, tone: Tone, decay_db_per_s: float) -> tuple[Audio, ran
     lead_in = audio[:, start - fade : start]
     likeness = _correlation(audio[:, start + shortest - fade : start + longest], lead_in)
     if tone.partials[kernel.TREMOLO].any():  # Only whole swings keep a tremolo in time, lap after lap.
-        tremolo_hz, fundamental_hz = (float(tone.state[name][0]) for name in ("tremolo_hz", "fundamental_hz"))
-        swings = (shortest + np.arange(len(likeness))) * tremolo_hz / rate
-        likeness -= 2 * (np.abs(swings - np.rint(swings)) > tremolo_hz / fundamental_hz / 2)
+        swings = (shortest + np.arange(len(likeness))) * float(tone.state["tremolo_hz"][0]) / rate
+        likeness -= SLIP_COST * np.abs(swings - np.rint(swings))
     end = start + shortest + int(likeness.argmax())
     looped = audio[:, :end].copy()
     # Take out any drift in level, which would pump once a lap.

@@ -19,10 +19,12 @@ public:
                    (format == "CLAP" ? 1 : 4 / bars.beatType);
         if (!bars.valid || !(std::abs(reported) < 1e9)) reported = byFrames;
 
-        // LV2 hosts speak only when something changes, and in whole ticks. So does DPF before a VST3's first bar.
-        const bool coarse = format == "LV2" || reported < 0, onward = rolling && time.frame == lastFrame + lastFrames;
-        const auto fits = [this](double finer) { return std::abs(finer - reported) < 2.5 / 1920; };
-        beat = !coarse ? reported : fits(byFrames) ? byFrames : onward && (reported == before || fits(expected)) ? expected : reported;
+        // Some hosts count in whole ticks, which are many frames long, and DPF is a tick out before the first bar.
+        const bool coarse = std::abs(std::remainder(reported * kTicks, 1)) < 0.01 || reported < 0;
+        const bool onward = rolling && time.frame == lastFrame + lastFrames;
+        const auto fits = [&](double finer) { return coarse && std::abs(finer - reported) * kTicks < 2.5; };
+        if (onward && reported == before) beat = expected;  // An LV2 host speaks only when something changes.
+        else beat = fits(byFrames) && format != "CLAP" ? byFrames : onward && fits(expected) ? expected : reported;
         leapt = time.playing && (!rolling || std::abs(beat - expected) > 0.1);
         rolling = time.playing, lastFrame = time.frame, lastFrames = frames;
     }
@@ -31,6 +33,8 @@ public:
     bool known = false, rolling = false, leapt = false;
 
 private:
+    static constexpr double kTicks = 1920;
+
     std::string_view format = DISTRHO::getPluginFormatName();
     double reported = 0;
     uint64_t lastFrame = 0;

@@ -144,7 +144,7 @@ void Session::ask(const Take& take, uint32_t milliBpm, bool adds) {
     forget();
     const std::string id = newId(), seed = std::to_string(take.seed), tempo = std::to_string(milliBpm);
     const std::string meter = std::to_string(std::lround(hostBeatsPerBar)) + "/" + std::to_string(std::lround(hostBeatUnit));
-    Request next{id, "plugin/build", {id, tempo}, take, milliBpm, adds};
+    Request next{id, "plugin/build", {id, id, tempo}, take, milliBpm, adds};
     if (!take.id.empty()) {
         if (takes.source.empty()) return tell("This take is missing from the project and from this machine.", true);
         if (!writeFile(settings.inbox(id), takes.source)) return tell("Cannot write in " + settings.home, true);

@@ -17,3 +17,10 @@ s/^\( *\)if (fTimePosition.bbt.valid)$/\1if (false)/
 s/fvalue = std::atof(value.buffer());/{ const ScopedSafeLocale plain; & }/
 # VST3 and CLAP: a state that was cut short never reached the plugin, which would have played its default sound.
 s/char buffer\[512\].*;/& struct Cut { PluginExporter\& plugin; char\& part; String\& value; ~Cut() { if (part == 's') plugin.setState("takes", value); } } cut{fPlugin, queryingType, value};/
+# VST3: hosts leave out the 2,080 stand-ins for MIDI controllers only if they are named so, and cannot be automated.
+# With them, Ardour refused to automate our own parameters.
+s/"MIDI Ch. %d CC %d"/"MIDI CC %d|%d"/
+s/info->flags = V3_PARAM_CAN_AUTOMATE | V3_PARAM_IS_HIDDEN;/info->flags = V3_PARAM_IS_HIDDEN;/
+# VST3: the pitch wheel's stand-in rested at the bottom, and a host that sent its value put every note flat.
+s/info->step_count = 127;/info->step_count = index % 130 == 129 ? 0 : 127, info->default_normalised_value = index % 130 == 129 ? 0.5 : 0;/
+/double getParameterNormalized(/,/return 0.0;/s/return 0.0;/return (rindex - kVst3InternalParameterMidiCC_start) % 130 == 129 ? 0.5 : 0.0;/

@@ -43,7 +43,12 @@ ifeq ($(LINUX)$(SANITIZE),true)
 LINK_FLAGS += -static-libstdc++ -static-libgcc
 endif
 
-all: $(FORMATS)
+all: $(FORMATS) $(if $(IMGUI),$(TARGET_DIR)/NOTICES.txt)
+
+# The licences of what is linked in go with any binary that is handed on.
+$(TARGET_DIR)/NOTICES.txt:
+	mkdir -p $(TARGET_DIR)
+	cd $(DPF_PATH) && tail -n +1 LICENSE dgl/src/pugl-upstream/COPYING dgl/src/resources/LICENSE-* $(IMGUI)/LICENSE.txt > $@
 
 $(DPF_PATH)/build/libdgl-opengl.a: MAKE += $(SETTINGS)
 
