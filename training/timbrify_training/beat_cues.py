@@ -104,7 +104,7 @@ def _played(wads: Sequence[Path], soundfont: Path, rng: np.random.Generator) -> 
                     synth.cc(event.channel, event.control, event.value)
                 elif event.type.startswith("note") and beat >= first:
                     synth.noteon(event.channel, event.note, event.velocity * (event.type == "note_on"))
-            yield np.concatenate(blocks).reshape(-1, 2).T / np.float32(2**15), beat_s, first
+            yield (np.concatenate(blocks).reshape(-1, 2).T / 2**15).astype(np.float32), beat_s, first
 
 
 def _songs(wad: Path) -> Iterator[list[tuple[float, mido.Message]]]:

@@ -68,11 +68,11 @@ def cut_bars(audio: Audio, sample_rate: int, bpm: float | None, meter: Meter, ba
     pulse = per_bar / beats_per_bar(meter)
     beats = find_beats(heard, bpm and bpm * pulse, per_bar)
     if on_beat := bool(beats.clarity >= TRUSTED):
-        times_s, starts = beats.times_s, np.arange(beats.downbeat, len(beats.times_s), per_bar)
+        times_s, starts = beats.times_s, range(beats.downbeat, len(beats.times_s), per_bar)
     else:
         pulse_s = 60 / (pulse * (bpm or DEFAULT_BPM))
-        starts = np.arange(int(len(heard.bands) / FPS / pulse_s) + 2)
-        times_s = heard.audible()[0] + pulse_s * starts
+        starts = range(int(len(heard.bands) / FPS / pulse_s) + 2)
+        times_s = heard.audible()[0] + pulse_s * np.array(starts)
     count = bars * per_bar
     while (pulses_s := _best_run(heard, times_s, starts, count, per_bar)) is None and count % (2 * per_bar) == 0:
         count //= 2
@@ -101,7 +101,7 @@ def render_cut(cut: Cut, bpm: float, sample_rate: int) -> Audio:
     return _levelled(np.concatenate(turns, axis=1), sample_rate)
 
 
-def _best_run(heard: Heard, times_s: Floats, starts: Floats, count: int, per_bar: int) -> Floats | None:
+def _best_run(heard: Heard, times_s: Floats, starts: range, count: int, per_bar: int) -> Floats | None:
     """`count` pulses and their end: sounding from the first, even in level, and ending as the music comes round."""
     start_s, end_s = heard.audible()
     end_s = min(end_s + np.diff(times_s).mean(), len(heard.bands) / FPS)
@@ -116,7 +116,7 @@ def _best_run(heard: Heard, times_s: Floats, starts: Floats, count: int, per_bar
 
     def fault(run: int) -> float:
         first, last = (sound[4 * pulse : 4 * (pulse + 2 * per_bar)] for pulse in (run, run + count))
-        near = np.hanning(len(first) + 2)[1:-1, None] * (first.any(1) & last.any(1))[:, None]
+        near = np.hanning(len(first) + 2)[1:-1, None] * (first.any(1, keepdims=True) & last.any(1, keepdims=True))
         seam = np.linalg.norm(near * (first - last)) / (np.linalg.norm(near * (first + last)) + 1e-9)
         inside = power[4 * run : 4 * (run + count), 0]
         by_bar = np.sqrt(inside.reshape(-1, 4 * per_bar).mean(1)) + 1e-9

@@ -89,7 +89,7 @@ def _record(request: LoopRequest, earlier: Recording | None, progress: Progress)
         text,
         noise,
         request.steps,
-        source=earlier and earlier.latent,
+        source=earlier.latent if earlier else None,
         start=0.4 + 0.6 * request.vary if request.vary else 1.0,
         progress=partial(progress, "Composing"),
     )

@@ -74,8 +74,8 @@ def _spaced(attacks: Floats, source: Floats, target: Floats, gap: float) -> tupl
 
 def _readings(middles: Floats, source: Floats, target: Floats, held: Floats, moved: Floats, reach: int) -> Floats:
     """The sample to read at each of `middles`. Within `reach` of an attack, it is as far from the attack."""
-    free = (np.abs(target[:, None] - moved) > 1.5 * reach) & (np.abs(source[:, None] - held) > 1.5 * reach)
-    free = free.all(1)
+    clear = (np.abs(target[:, None] - moved) > 1.5 * reach) & (np.abs(source[:, None] - held) > 1.5 * reach)
+    free = clear.all(1)
     at = np.concatenate([target[free], moved - reach, moved + reach])
     lag = np.concatenate([(source - target)[free], held - moved, held - moved])
     return middles + np.rint(np.interp(middles, np.sort(at), lag[np.argsort(at)]))

@@ -69,8 +69,9 @@ class Card:
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         sampling = Sampling(**fields["sampling"] | {"interval": tuple(fields["sampling"]["interval"])})
         wording = Wording(fields["wording"]["template"], tuple(fields["wording"]["hints"]))
-        parts: dict[str, Any] = {"network": Config.from_dict(fields["network"]), "sampling": sampling}
-        return cls(**fields | parts | {"wording": wording, "zeroed": tuple(fields["zeroed"])})
+        parts: dict[str, Any] = {"sampling": sampling, "wording": wording, "zeroed": tuple(fields["zeroed"])}
+        parts["network"] = Config.from_dict(fields["network"])
+        return cls(**fields | parts)
 
     def timbre(self, silence: Tensor) -> Tensor:
         """Equal frames attend to one another as one would, so one frame of zeros stands for any number."""
