@@ -34,7 +34,7 @@ class Clap(nn.Module):
         """From the Hugging Face hub, or from a folder in its layout. No code that comes with a model is run."""
         disable_progress_bar()
         try:
-            model, report = ClapModel.from_pretrained(name_or_folder, dtype=torch.float32, output_loading_info=True)
+            loaded: Any = ClapModel.from_pretrained(name_or_folder, dtype=torch.float32, output_loading_info=True)
             extractor = ClapFeatureExtractor.from_pretrained(name_or_folder)
             tokenizer = AutoTokenizer.from_pretrained(name_or_folder, trust_remote_code=False)
         except Exception as error:  # The hub, safetensors and transformers each have errors of their own.
@@ -43,6 +43,7 @@ class Clap(nn.Module):
                 f"Cannot load a CLAP model from {name_or_folder}. Give a folder that holds one, or a name on the "
                 f"Hugging Face hub, which needs the network the first time. ({cause})"
             ) from error
+        model, report = loaded
         if lacking := sorted(report["missing_keys"] & dict(model.named_parameters()).keys()):
             raise InputError(f"{name_or_folder} is not a whole CLAP model: it has no {lacking[0]}.")
         return cls(model, extractor, tokenizer).to(device)

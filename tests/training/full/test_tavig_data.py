@@ -47,7 +47,7 @@ def told(recordings):
     return [(each.split, each.captions[0], each.track.notes[0].item()[:4]) for each in recordings]
 
 
-def test_slakh_leaves_out_drums_and_duplicates_and_takes_the_bass_at_its_sounding_pitch(tmp_path):
+def test_slakh_leaves_out_drums_duplicates_and_bad_midi_and_takes_the_bass_at_its_sounding_pitch(tmp_path):
     stems = {
         "S00": ("Guitar", 30, "solo_guitar.nkm"),
         "S01": ("Drums", 128, "pop_kit.nkm"),
@@ -67,6 +67,8 @@ def test_slakh_leaves_out_drums_and_duplicates_and_takes_the_bass_at_its_soundin
         for name in list(stems)[:4]:
             audio(folder / "stems" / f"{name}.flac")
             midi(folder / "MIDI" / f"{name}.mid")
+        audio(folder / "stems/S04.flac")
+        put(folder / "MIDI/S04.mid", "damaged")
     assert told(find_recordings([tmp_path])) == [
         ("validation", "a distortion guitar", (0.5, 0.75, 60, 90)),
         ("validation", "a fingered electric bass", (0.5, 0.75, 48, 90)),

@@ -59,7 +59,11 @@ def slakh(files: Files) -> Iterator[Recording]:
                 audio, midi = _beside(files, song / "stems" / name, _AUDIO), song / "MIDI" / f"{name}.mid"
                 if stem["is_drum"] or not audio or midi not in files:
                     continue
-                track = _played(midi)
+                try:
+                    track = _played(midi)
+                except InputError as error:  # Its MIDI files come from all over the web.
+                    print(f"Left out a stem. {error}")
+                    continue
                 if stem["inst_class"] == "Bass" and stem["plugin_name"] != _SLAKH_BASS_AS_WRITTEN:
                     track.notes["key"] = track.notes["key"].clip(12) - 12  # These patches sound an octave down.
                 words = captions(re.sub(r" \d$", "", program_name(stem["program_num"], False)))
@@ -155,7 +159,7 @@ def find_recordings(folders: Sequence[Path]) -> list[Recording]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}.")
-        files, here = dict.fromkeys(sorted(_files(folder.resolve()))), {}
+        files, here = dict.fromkeys(sorted(_files(folder.resolve()))), dict[Path, Recording]()
         for loader in _LOADERS:
             here |= {each.path: each for each in loader({path: None for path in files if path not in here})}
         if not any(len(each.track.notes) for each in here.values()):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from timbrify.whole_files import whole_file
 from timbrify_training.full.tavig.recordings import Recording, passage_starts
 from timbrify_training.trainer import launch
 
-_SHARD = 256
+_SHARD_S = 3600
+"""Short enough that no process waits long for the others at the end."""
 
 
 class Encoding(NamedTuple):
@@ -37,7 +39,9 @@ def fingerprint(*networks: nn.Module) -> str:
 def encode(recordings: Sequence[Recording], vae: Vae, clap: Clap, folder: Path) -> dict[Path, Encoding]:
     """By the recording's path, mapped from disk. The processes share out whatever `folder` still lacks."""
     accelerator = launch()
-    shards = [recordings[first : first + _SHARD] for first in range(0, len(recordings), _SHARD)]
+    ends_s = accumulate(recording.track.notes["end_s"].max() for recording in recordings)
+    hours = groupby(zip(ends_s, recordings, strict=True), lambda pair: pair[0] // _SHARD_S)
+    shards = [[recording for _, recording in pairs] for _, pairs in hours]
     paths = [folder / f"{_name(shard)}.safetensors" for shard in shards]
     for number in range(accelerator.process_index, len(shards), accelerator.num_processes):
         if not paths[number].exists():
