@@ -23,6 +23,7 @@ from timbrify.midi import read_midi
 from timbrify.midi.general_midi import program_name
 from timbrify.midi.timing import bpm_in_name
 from timbrify.score import NOTE, Track
+from timbrify_training.full.music.clips import read_text
 from timbrify_training.full.tavig.recordings import SPLITS, TEST, TRAIN, VALIDATION, Recording, captions, split_by_name
 
 Files = dict[Path, None]
@@ -140,12 +141,8 @@ def pairs(files: Files) -> Iterator[Recording]:
     for audio in files:
         if audio.suffix.lower() not in _AUDIO or not (midi := _beside(files, audio.with_suffix(""), (".mid", ".midi"))):
             continue
-        words: tuple[str, ...] = ()
-        if text := _beside(files, audio.with_suffix(""), (".txt",)):
-            with _reading(text):
-                data = text.read_bytes()
-                lines = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").splitlines()
-            words = tuple(line.strip() for line in lines if line.strip())
+        text = _beside(files, audio.with_suffix(""), (".txt",))
+        words = tuple(filter(None, map(str.strip, read_text(text).splitlines()))) if text else ()
         track = _played(midi, need_tempo=True)
         yield Recording("audio and MIDI", audio, track, words, _split(audio.parent.name, audio.stem), str(audio))
 
