@@ -67,7 +67,7 @@ class Engine:
         with self._lock, self._libraries.limit(limits=1, user_api="blas"):
             if isinstance(request, ExportRequest):
                 return [self._export(request, progress)]
-            _guard(request, request.outputs)
+            guard(request, request.outputs)
             if full_scale := runner(request):
                 return [full_scale(take, progress) for take in request.each_take()]
             if isinstance(request, LoopRequest):
@@ -91,7 +91,7 @@ class Engine:
             roles = cast(score.tracks, request, make, partial(progress, "Making instruments"), pool.map)
         score = replace(score, tracks=tuple(role.track for role in roles))
         if request.stems:
-            _guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
+            guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
         mix = render_song(
             score,
             [role.instrument for role in roles],
@@ -132,7 +132,7 @@ class Engine:
         score = read_midi(request.accompany, request.stated().bpm) if request.accompany else None
         take = _retake(request, earlier.take) if earlier else _compose(request, score)
         if request.stems:
-            _guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
+            guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
         progress("Making instruments", 0.0)
         with thread_pool(self._threads) as pool:
             loop = cast_loop(take, make, earlier, pool.map)
@@ -162,11 +162,11 @@ class Engine:
         file = request.like or request.preset
         name, told = request.name or (file.stem if file else None), partial(progress, "Sampling it")
         if request.name:
-            _guard(request, [request.out / f"{safe_name(request.name, 'instrument').replace(' ', '-')}{SUFFIX}"])
+            guard(request, [request.out / f"{safe_name(request.name, 'instrument').replace(' ', '-')}{SUFFIX}"])
         if request.preset and not request.name and _stamp(request.preset.parent) == _stamp(request.out):
             # The preset is already in the folder, and is an input: only the SFZ instrument is added.
             preset, path = request.preset, request.preset.with_suffix(".sfz")
-            _guard(request, [path])
+            guard(request, [path])
             sfz.write_sfz(instrument, path, sample_rate=request.sample_rate, progress=told)
         else:
             preset, path = sfz.export(instrument, request.out, name, sample_rate=request.sample_rate, progress=told)
@@ -215,7 +215,7 @@ def _stamp(path: Path | None) -> tuple[int, ...] | None:
     return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns) if status else None
 
 
-def _guard(request: Request, outputs: Iterable[Path]) -> None:
+def guard(request: Request, outputs: Iterable[Path]) -> None:
     inputs = {_stamp(path) for path in request.inputs} - {None}
     for path in outputs:
         if _stamp(path) in inputs:

@@ -14,7 +14,7 @@ from timbrify.arrays import Audio, Floats
 from timbrify.audio_files import read_audio
 from timbrify.casting import Sound, chosen_sounds, label, morph_sound, name_as_words, notices
 from timbrify.codec.voice import LEFT, RIGHT
-from timbrify.engine import Engine, Progress, _guard
+from timbrify.engine import Engine, Progress, guard
 from timbrify.errors import InputError
 from timbrify.full.tavig import FILE_NAME
 from timbrify.hub import full_extra, local_folder
@@ -46,7 +46,7 @@ def run(request: RenderRequest, progress: Progress) -> Result:
     sounds = _cast(score.tracks, request)
     score = replace(score, tracks=tuple(replace(track, name=label(track)) for track in score.tracks))
     if request.stems:
-        _guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
+        guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
     examples = {sound.like: read_audio(sound.like) for sound in sounds if sound.like}
     with full_extra():
         from timbrify.full.ace.machine import computing

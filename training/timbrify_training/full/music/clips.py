@@ -112,7 +112,7 @@ def _jamendo(folder: Path) -> dict[str, str]:
         table for name in _JAMENDO_TABLES for place in (folder, folder / "data") for table in sorted(place.glob(name))
     )
     for table in tables:
-        rows = [line.split("\t") for line in _text(table).splitlines()]
+        rows = [line.split("\t") for line in read_text(table).splitlines()]
         if rows and rows[0][0] == "TRACK_ID":  # Where git has no links, autotagging.tsv holds only a file's name.
             return {row[3]: template_caption(row[5:]) for row in rows[1:] if len(row) > 3}
     return {}
@@ -121,7 +121,7 @@ def _jamendo(folder: Path) -> dict[str, str]:
 def _listed(folder: Path) -> Iterator[tuple[Path, str]]:
     """From tables in the layout of Hugging Face's audio folders, which name a file in `file_name`."""
     for table in sorted([*folder.rglob("metadata.csv"), *folder.rglob("metadata.jsonl")]):
-        text = _text(table)
+        text = read_text(table)
         if table.suffix == ".csv":
             delimiter = max(",;\t", key=text.partition("\n")[0].count)
             rows: list[Any] = list(csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter))
@@ -139,9 +139,9 @@ def _listed(folder: Path) -> Iterator[tuple[Path, str]]:
 def _beside(path: Path) -> str:
     """ACE-Step's own data sets use NAME.caption.txt and NAME.json, and may keep lyrics in NAME.txt."""
     written, fields, plain = (path.with_suffix(suffix) for suffix in (".caption.txt", ".json", ".txt"))
-    row = _lowered(_json(_text(fields), fields)) if fields.is_file() else {}
+    row = _lowered(_json(read_text(fields), fields)) if fields.is_file() else {}
     if written.is_file() or (plain.is_file() and not _caption(row)):
-        row["caption"] = _text(written if written.is_file() else plain)
+        row["caption"] = read_text(written if written.is_file() else plain)
     return _caption(row)
 
 
@@ -169,7 +169,7 @@ def _json(text: str, path: Path) -> dict[str, Any]:
         raise InputError(f"{path} does not hold JSON objects: {error}.") from error
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
     """As Notepad and Excel save it, too."""
     try:
         data = path.read_bytes()
