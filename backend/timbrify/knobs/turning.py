@@ -100,6 +100,10 @@ def _decay(note: Floats, key: int | None, position: float, fitted: Fitted) -> No
         moving = np.interp([wanted_s, own_s], _MOVING_S, [0.1, 1])
         for name in ("unison", "tremolo", "vibrato", "sway"):
             note[STATIC[name]] *= moving[0] / moving[1]
+        if key is not None:  # Nor may it be all opening slide, as a shortened 808 would.
+            pitch = layout.frames(note)[:, layout.PITCH]
+            hurried = np.interp(FRAME_TIMES_S * (own_s / wanted_s) ** 0.3, FRAME_TIMES_S, pitch)
+            pitch[:] = np.where(np.abs(hurried) < np.abs(pitch), hurried, pitch)
         env.amplify(note, env.by_column(falls_db * np.maximum(times / SHAPE_TIMES[-1], 1), note, key))
         return
     factor, dying = fitted["longer"] ** position, float(np.interp(-envelope[-1], [12, 30], [0, 1]))
@@ -146,11 +150,13 @@ def _attack(note: Floats, key: int | None, position: float, fitted: Fitted) -> N
         return
     own_s = env.risen_s(envelope, 6) + _INSTANT_S
     added_s = min(own_s * (max(fitted["longest_s"] / own_s, 2) ** position - 1), _LATEST_PEAK_S / SHAPE_TIMES[-2])
-    # The strike itself is never drawn out: it would be a second of hammer noise.
+    # The strike is not drawn out, and noise keeps its own time: either would give a second of hammer noise.
+    noise = levels[:, layout.NOISE] / env.powers(levels)[:, None] ** 0.1
     peak_s = max(peak_s, _TRANSIENT_S + 1e-3)
     later_s = min(max(peak_s + (peak_s - _TRANSIENT_S) * position, 1.5 * added_s), _LATEST_PEAK_S + 0.3 * position)
     read_s = [0, _TRANSIENT_S, peak_s, END_S - (later_s - peak_s)]
     env.retime(levels, np.interp(FRAME_TIMES_S, [0, _TRANSIENT_S, later_s, END_S], read_s))
+    levels[:, layout.NOISE] = np.minimum(levels[:, layout.NOISE], noise * env.powers(levels)[:, None] ** 0.1)
     rises_db = np.array(
         [np.interp(FRAME_TIMES_S / max(added_s, 1e-9), SHAPE_TIMES, each) for each in fitted["rise_db"]]
     )

@@ -62,9 +62,9 @@ def test_knobs_go_into_saved_presets_and_renders(osc, plain, studio):
     assert np.array_equal(saved_notes(osc), plain.notes)
 
 
-def test_a_new_sound_starts_at_zero_but_for_the_knobs_sent_with_it(osc, plain):
+def test_a_new_sound_starts_at_zero_but_for_the_knobs_sent_with_it(osc, plain, studio):
     osc.get("knob/noise", 1)
-    assert "Cannot read" in osc.refusal("timbre/preset", "bad", "missing.timbre")
+    assert "not a timbrify preset" in osc.refusal("timbre/preset", "bad", str(studio / "clip.mid"))
     knobs_become(osc, {"noise": 1})
     for channel in ("1", "3"):
         osc.send("timbre", "next", "pad", f"channel={channel}", "knob=decay=0.5")
