@@ -1,6 +1,6 @@
 """Time and peak memory of one clip, beside diffusers' AceStepPipeline, from the same random weights.
 
-    python benchmarks/ace_step.py [--seconds 10] [--device cpu]
+    python benchmarks/ace_step.py [--seconds 5] [--device cpu]
 
 The DiT and the condition encoder are the paper's Efficiency size; the VAE and the text encoder are ACE-Step's size.
 The weights take 2.4 GB in a temporary folder. Each row runs in a process of its own, with the same threads, prompt and
@@ -11,6 +11,7 @@ import argparse
 import resource
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -19,10 +20,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import ace_rig
+import diffusers
 import numpy as np
 import torch
-from diffusers import AceStepPipeline
-from diffusers.utils import logging
+import transformers
 
 from timbrify.arrays import Floats
 from timbrify.diffusion.layers import Shape
@@ -36,6 +37,13 @@ Make = Callable[[Floats], tuple[Floats, Floats]]
 """Noise -> the latent and the audio."""
 
 
+def hush() -> None:
+    warnings.simplefilter("ignore", FutureWarning)
+    for library in diffusers, transformers:
+        library.utils.logging.set_verbosity_error()
+        library.utils.logging.disable_progress_bar()
+
+
 def build(folder: Path) -> None:
     torch.manual_seed(0)
     qwen = ace_rig.text_encoder(Shape(1024, 3072, 16, 8, 128), 28, 151_669)
@@ -44,7 +52,7 @@ def build(folder: Path) -> None:
 
 
 def theirs(folder: Path, device: str, dtype: torch.dtype) -> Make:
-    pipeline = AceStepPipeline.from_pretrained(folder, dtype=dtype).to(device)
+    pipeline = diffusers.AceStepPipeline.from_pretrained(folder, dtype=dtype).to(device)
     pipeline.set_progress_bar_config(disable=True)
     options = {"lyrics": "[Instrumental]", "vocal_language": "unknown", "bpm": 84, "guidance_scale": 1}
 
@@ -89,14 +97,14 @@ def error_db(found: Floats, expected: Floats, any_gain: bool = False) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     context = get_context("forkserver")
     context.set_forkserver_preload(["timbrify.full.ace.model", "diffusers.pipelines.ace_step.pipeline_ace_step"])
 
     def apart(work: Callable[..., Any], *arguments: Any) -> Any:
-        with ProcessPoolExecutor(1, context, logging.disable_progress_bar) as pool:
+        with ProcessPoolExecutor(1, context, hush) as pool:
             return pool.submit(work, *arguments).result()
 
     with TemporaryDirectory() as name:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from timbrify.errors import InputError
 
@@ -47,17 +48,19 @@ def full_extra() -> Iterator[None]:
 def _fetch(repository: str, revision: str | None) -> Path:
     with full_extra():
         from huggingface_hub import constants, snapshot_download
+        from huggingface_hub.utils import disable_progress_bars
 
-    def snapshot(**options: bool) -> object:
+    def snapshot(**options: bool) -> Any:
         return snapshot_download(  # type: ignore[call-overload]
             repository, revision=revision, allow_patterns=_WANTED, ignore_patterns=_UNUSED, **options
         )
 
     with suppress(OSError):
-        if any((folder := Path(str(snapshot(local_files_only=True)))).rglob("*.safetensors")):
+        if any((folder := Path(snapshot(local_files_only=True))).rglob("*.safetensors")):
             return folder
     try:
-        size = sum(file.file_size for file in snapshot(dry_run=True) if file.will_download)  # type: ignore[attr-defined]
+        with disable_progress_bars():
+            size = sum(file.file_size for file in snapshot(dry_run=True) if file.will_download)
         (place := Path(constants.HF_HUB_CACHE)).mkdir(parents=True, exist_ok=True)
         if size > (free := shutil.disk_usage(place).free):
             raise InputError(
@@ -65,7 +68,7 @@ def _fetch(repository: str, revision: str | None) -> Path:
                 "Make room, or set HF_HOME to a folder on another disk."
             )
         logging.getLogger("timbrify").warning(f"Downloading {repository}, {size / 1e9:.2f} GB, once, into {place}.")
-        return Path(str(snapshot()))
+        return Path(snapshot())
     except InputError:
         raise
     except Exception as error:  # The hub's client and its transports each have errors of their own.

@@ -127,6 +127,13 @@ def test_a_job_list_keeps_hub_names_and_its_ledger_sees_every_weight(command, mo
     assert set(weights_files(Path("ace-step"))) > set(official_folder.rglob("*.safetensors"))
 
 
+def test_doctor_checks_it(command, official_folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("JACK_DEFAULT_SERVER", tmp_path.name)
+    monkeypatch.setenv("JACK_NO_START_SERVER", "1")
+    status, said = command("timbrify", "doctor", "--port", 0, "--model", official_folder)
+    assert status == 0 and "diffusion_pytorch_model.safetensors" in said and "Four bars take" in said
+
+
 def test_a_pad_plays_it_and_follows_the_tempo(official_folder, tmp_path):
     async def play():
         settings = Settings(tmp_path, port=0, devices=Devices("none"), options={"model": official_folder})

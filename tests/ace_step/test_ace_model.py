@@ -55,7 +55,7 @@ def test_the_window_is_active_in_that_comparison(model, monkeypatch):
 
 @pytest.mark.parametrize("tile", [1, 2**21])
 def test_the_rearranged_decoder_matches_diffusers_in_tiles_or_whole(model, pipeline, monkeypatch, tile):
-    monkeypatch.setattr(codec, "_CPU_TILE", tile)
+    monkeypatch.setattr(codec, "_TILE", tile)
     latent = model.noise(8.2, 0)
     expected = pipeline.vae.decode(torch.tensor(latent).T[None]).sample[0].numpy()
     assert np.abs(model.decode(latent) - expected).max() < 1e-4 * expected.std()

@@ -15,8 +15,8 @@ from timbrify.full.ace.layouts import reading
 
 _REACH = 3 * (1 + 3 + 9) + 3
 """How many samples to either side a block's residual units, and the last convolution, can see."""
-_CPU_TILE, _GPU_TILE = 2**21, 2**26
-"""Values in one tile of a block's output. A CPU keeps this many in its cache; a GPU wants far more at once."""
+_TILE, _CUDA_TILE = 2**21, 2**26
+"""Values in one tile of a block's output. A CPU keeps this many in its cache; CUDA wants far more at once."""
 
 
 def load_vae(folder: Path) -> Any:
@@ -63,7 +63,7 @@ class Decoder:
 
 def _tiled(stage: nn.Module, x: Tensor, stride: int, channels: int) -> Tensor:
     margin, length = _REACH // stride + 2, x.shape[-1]
-    size = max((_CPU_TILE if x.is_cpu else _GPU_TILE) // (stride * channels), 16 * margin)
+    size = max((_CUDA_TILE if x.is_cuda else _TILE) // (stride * channels), 16 * margin)
     out = None
     for start in range(0, length, size):
         first = max(start - margin, 0)
