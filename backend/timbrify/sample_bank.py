@@ -10,7 +10,7 @@ from scipy import fft
 from timbrify.arrays import Audio, Floats
 from timbrify.codec import kernel, layout
 from timbrify.codec.voice import Tone
-from timbrify.instrument import LAYER_STEP, Instrument
+from timbrify.instrument import LAYER_STEP, Instrument, layer_of
 
 CURVE_VELOCITIES = (1, 12, 24, 40, 56, 72, 88, 100, 112, 124, 127)
 FRAME_S = 0.025
@@ -96,7 +96,7 @@ def zones(
     """Render one key's samples, one at a time."""
     longest_s = LONGEST_DRUM_S if instrument.kit else SETTLED_S + LOOP_S[1]
     for velocity, velocities in layers.items():
-        tone, _ = instrument.tone(root, LAYER_STEP * round(velocity / LAYER_STEP), sample_rate)
+        tone, _ = instrument.tone(root, layer_of(velocity), sample_rate)
         gain = np.float32(1 / np.interp(velocity, list(curve), list(curve.values())))
         audio = instrument.play(root, velocity, longest_s, 0.0, sample_rate, root) * gain
         length_s = _audible_s(audio, sample_rate)

@@ -18,6 +18,7 @@ from timbrify.requests import TAKE_SUFFIX, ExportRequest, LoopRequest
 from timbrify.whole_files import safe_name, writing
 from timbrify_bridge.serve.desk import Desk
 from timbrify_bridge.serve.lanes import Job
+from timbrify_bridge.serve.takes import UNPLACED
 from timbrify_bridge.serve.tickets import Ticket
 from timbrify_host.plugin.bank import RATE, is_whole, write_loop_bank
 from timbrify_host.plugin.home import Home
@@ -31,7 +32,7 @@ class Plugin:
         self._desk, self._home = desk, Home()
 
     def sound(self, ticket: Ticket, seed: int, timbre: str | None = None, like: Path | None = None) -> None:
-        given = {"preset" if like and like.suffix.lower() == SUFFIX else "like": like}
+        given: dict[str, Any] = {"preset" if like and like.suffix.lower() == SUFFIX else "like": like}
         request = ExportRequest(out=self._home.folder, seed=seed, timbre=timbre, **self._desk.settings.options | given)
         sound = Sound(request.timbre, request.like, request.preset)
 
@@ -44,9 +45,9 @@ class Plugin:
 
     def loop(self, ticket: Ticket, seed: int, millibpm: int, bars: int, meter: str, prompt: str) -> None:
         """The song's meter is taken if loops come in it, and if the prompt names no other."""
-        options = {"prompt": prompt, "seed": seed, "bpm": millibpm / 1000, "bars": bars or None}
+        options: dict[str, Any] = {"prompt": prompt, "seed": seed, "bpm": millibpm / 1000, "bars": bars or None}
         known = meter in [f"{count}/{unit}" for count, unit in METERS]
-        stated = LoopRequest(out="loop.wav", **options).stated()
+        stated = LoopRequest(out=UNPLACED, **options).stated()
         options["meter"] = stated.meter or (meter if known else None)
         told = [] if known else [f"Loops do not come in {meter[:8]}, so this one runs across the song's bars."]
         self._queue(ticket, prompt, partial(self._render, millibpm, options, told))

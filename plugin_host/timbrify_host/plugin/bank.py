@@ -20,7 +20,7 @@ from timbrify.playback.envelope import Envelope
 from timbrify.playback.player import DRUM_LAYERS, EXCLUSIVE_GROUPS, KICKS
 from timbrify.playback.song import Progress
 from timbrify.whole_files import whole_file
-from timbrify_host.plugin.pages import paged
+from timbrify_host.plugin.pages import PAGE, paged
 
 MAGIC = b"timbrify bank 1\n"
 RATE = 48_000
@@ -90,14 +90,16 @@ def write_loop_bank(audio: Audio, beats: int, path: Path) -> None:
 
 
 def is_whole(path: Path) -> bool:
-    """Whether there is a bank of this version at `path`, with its checksum right."""
+    """Whether there is a bank of this version at `path`, with its length and its checksum right."""
     try:
-        words = np.fromfile(path, "<u4")
-    except OSError:
+        data = path.read_bytes()
+        header, words = np.frombuffer(data, HEADER, 1)[0], np.frombuffer(data, "<u4")
+    except (OSError, ValueError):
         return False
-    return words[:_SUMMED_FROM].tobytes() == MAGIC + int(words[_SUMMED_FROM:].sum(dtype=np.uint64)).to_bytes(
-        8, "little"
-    )
+    sizes = {"samples": 2, "pages": PAGE.itemsize, "zones": ZONE.itemsize}
+    length = HEADER.itemsize + sum(int(header[name]) * size for name, size in sizes.items())
+    checksum = words[_SUMMED_FROM:].sum(dtype=np.uint64)
+    return (header["magic"], header["checksum"], length) == (MAGIC, checksum, len(data))
 
 
 def _record(kind: np.dtype[np.void], **fields: Any) -> NDArray[np.void]:

@@ -55,7 +55,7 @@ class Process:
 
     def __init__(self, **environment):
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        with mock.patch.dict(os.environ, environment):
+        with mock.patch.dict(os.environ, {"DISPLAY": ""} | environment):
             self.pid = self._pool.submit(os.getpid).result(PATIENCE_S)
 
     def __call__(self, kind, *arguments, **named):
@@ -145,7 +145,11 @@ class DawDreamer(_Host):
         text = self._DIGITS[np.packbits(bits.reshape(-1, 6), axis=1, bitorder="little")].tobytes()
         xml = b"<VST3PluginState><IComponent>%d.%s</IComponent></VST3PluginState>" % (len(chunk), text)
         self._file.write_bytes(b"VC2!" + struct.pack("<I", len(xml)) + xml + b"\0")
-        self._plugin.load_state(str(self._file))
+        try:
+            self._plugin.load_state(str(self._file))
+        except RuntimeError as error:  # It goes on to look for an editor, which the sanitized build lacks.
+            if "no available editor" not in str(error):
+                raise
 
     def close(self):
         self._scratch.cleanup()

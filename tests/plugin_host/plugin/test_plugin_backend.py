@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
-from plugin_hosts import Clap, DawDreamer, Process, chunk_of, until, worst_lag
+from plugin_hosts import PATIENCE_S, Clap, DawDreamer, Process, chunk_of, until, worst_lag
 from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import build_msg
 
@@ -24,6 +24,17 @@ CHORD = [(0, 0.5, key) for key in (48, 60, 67)]
 
 def sounding(plugin, *arguments, **options):
     return until(lambda: [audio for audio in [plugin.play(*arguments, **options)] if audio.any()])[0]
+
+
+def ask(backend, verb, *arguments):
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.settimeout(PATIENCE_S)
+        udp.sendto(
+            build_msg(f"/timbrify/plugin/{verb}", ["a", *arguments]).dgram, ("127.0.0.1", int(backend["TIMBRIFY_PORT"]))
+        )
+        while not (reply := OscMessage(udp.recv(2000))).address.endswith(("done", "error")):
+            pass
+    return reply.address, reply.params[1]
 
 
 def test_a_new_prompt_changes_the_sound_and_the_project_then_needs_no_backend(host, backend):
@@ -67,18 +78,18 @@ def test_a_project_cannot_put_its_sound_under_another_ones_id(host, backend, plu
     assert not list(Path(backend["TIMBRIFY_HOME"]).rglob("a" * 32 + "*"))
 
 
+def test_a_preset_given_as_the_example_is_played_as_it_is(backend, state_of, pluck, tmp_path):
+    (path := tmp_path / "mine.timbre").write_bytes(preset_bytes(pluck))
+    assert ask(backend, "like", 0, str(path)) == ("/timbrify/done", state_of(pluck).split()[5])
+
+
 def test_the_verbs_refuse_bad_names_and_damaged_sources(backend):
     (inbox := Path(backend["TIMBRIFY_HOME"], "inbox")).mkdir(parents=True, exist_ok=True)
     (inbox / ("b" * 32)).write_bytes(b"timbrify preset 1\nrubbish")
     cases = [("../sources", 0, "hexadecimal"), ("c" * 32, 0, "somewhere else"), ("b" * 32, 0, "sound in this project")]
-    with socket.socket(type=socket.SOCK_DGRAM) as udp:
-        udp.settimeout(200)
-        udp.connect(("127.0.0.1", int(backend["TIMBRIFY_PORT"])))
-        for name, tempo, cause in [*cases, ("b" * 32, 97_000, "loop in this project")]:
-            udp.send(build_msg("/timbrify/plugin/build", [cause, name, tempo]).dgram)
-            while (reply := OscMessage(udp.recv(2000))).address == "/timbrify/queued":
-                pass
-            assert reply.address == "/timbrify/error" and cause in reply.params[1]
+    for name, tempo, cause in [*cases, ("b" * 32, 97_000, "loop in this project")]:
+        address, message = ask(backend, "build", name, tempo)
+        assert address == "/timbrify/error" and cause in message
     (inbox / ("b" * 32)).unlink()
 
 

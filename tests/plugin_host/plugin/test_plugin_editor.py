@@ -3,6 +3,7 @@
 import os
 import subprocess
 from base64 import b64decode
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,9 +81,9 @@ def test_typing_pasting_re_rolling_and_going_back(screen, installed, backend, tm
 
         click("loop")
         click("make")
-        id = take(4)[-9]
+        id = take(4)[-8]
         assert plugin.play(1, beat=0).any()
         click("files")
         opened = until(lambda: (tmp_path / "opened").exists() and (tmp_path / "opened").read_text())
         assert opened == f"{backend['TIMBRIFY_HOME']}/files/{id}-120000"
-        assert {".wav", ".mid"} <= {name[-4:] for name in os.listdir(opened)}
+        assert {".wav", ".mid"} <= {path.suffix for path in Path(opened).iterdir()}

@@ -10,12 +10,22 @@ using namespace DGL_NAMESPACE;
 
 namespace {
 
-constexpr std::pair<ImGuiKey, uint> kKeys[] = {
-    {ImGuiKey_Tab, '\t'},        {ImGuiKey_LeftArrow, kKeyLeft}, {ImGuiKey_RightArrow, kKeyRight},
-    {ImGuiKey_Home, kKeyHome},   {ImGuiKey_End, kKeyEnd},        {ImGuiKey_Insert, kKeyInsert},
-    {ImGuiKey_Enter, '\r'},      {ImGuiKey_Delete, kKeyDelete},  {ImGuiKey_Backspace, kKeyBackspace},
-    {ImGuiKey_Escape, kKeyEscape}, {ImGuiKey_A, 'a'}, {ImGuiKey_C, 'c'}, {ImGuiKey_V, 'v'},
-    {ImGuiKey_X, 'x'}, {ImGuiKey_Y, 'y'}, {ImGuiKey_Z, 'z'}};
+constexpr std::pair<ImGuiKey, uint> kKeys[] = {{ImGuiKey_Tab, '\t'},
+                                               {ImGuiKey_LeftArrow, kKeyLeft},
+                                               {ImGuiKey_RightArrow, kKeyRight},
+                                               {ImGuiKey_Home, kKeyHome},
+                                               {ImGuiKey_End, kKeyEnd},
+                                               {ImGuiKey_Insert, kKeyInsert},
+                                               {ImGuiKey_Enter, '\r'},
+                                               {ImGuiKey_Delete, kKeyDelete},
+                                               {ImGuiKey_Backspace, kKeyBackspace},
+                                               {ImGuiKey_Escape, kKeyEscape},
+                                               {ImGuiKey_A, 'a'},
+                                               {ImGuiKey_C, 'c'},
+                                               {ImGuiKey_V, 'v'},
+                                               {ImGuiKey_X, 'x'},
+                                               {ImGuiKey_Y, 'y'},
+                                               {ImGuiKey_Z, 'z'}};
 // Latin, Greek and Cyrillic, with punctuation and music's signs. Other letters show as "?", and are kept.
 constexpr ImWchar kLetters[] = {0x20, 0x52F, 0x1E00, 0x1EFF, 0x2010, 0x2044, 0x2669, 0x266F, 0};
 
@@ -113,7 +123,8 @@ bool Canvas::onKeyboard(const KeyboardEvent& event) {
     for (const auto& [key, code] : kKeys)
         if (event.press && code == event.key)
             for (const bool down : {true, false})
-                inputs.push_back([=, key = key](ImGuiIO& io) { setModifiers(io, held * down), io.KeysDown[key] = down; });
+                inputs.push_back(
+                    [=, key = key](ImGuiIO& io) { setModifiers(io, held * down), io.KeysDown[key] = down; });
     return typing;
 }
 

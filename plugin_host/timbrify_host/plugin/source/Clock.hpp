@@ -23,8 +23,10 @@ public:
         const bool coarse = std::abs(std::remainder(reported * kTicks, 1)) < 0.01 || reported < 0;
         const bool onward = rolling && time.frame == lastFrame + lastFrames;
         const auto fits = [&](double finer) { return coarse && std::abs(finer - reported) * kTicks < 2.5; };
-        if (onward && reported == before) beat = expected;  // An LV2 host speaks only when something changes.
-        else beat = fits(byFrames) && format != "CLAP" ? byFrames : onward && fits(expected) ? expected : reported;
+        if (onward && reported == before)
+            beat = expected;  // An LV2 host speaks only when something changes.
+        else
+            beat = fits(byFrames) && format != "CLAP" ? byFrames : onward && fits(expected) ? expected : reported;
         leapt = time.playing && (!rolling || std::abs(beat - expected) > 0.1);
         rolling = time.playing, lastFrame = time.frame, lastFrames = frames;
     }

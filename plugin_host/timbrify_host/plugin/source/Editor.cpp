@@ -34,7 +34,8 @@ private:
         if (view.edits != std::exchange(edits, view.edits)) set(kEdits, 1 - values[kEdits]);
         follow(view.take);
         ImGui::SetNextWindowPos({0, 0}), ImGui::SetNextWindowSize(ImGui::GetIO().DisplaySize);
-        ImGui::Begin("timbrify", nullptr, ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoScrollWithMouse);
+        ImGui::Begin("timbrify", nullptr,
+                     ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoScrollWithMouse);
         drawHead(view), drawTake(view), drawPrompt(), drawButtons(view), drawKnobs(), drawStatus(view);
         ImGui::End();
     }
@@ -55,9 +56,14 @@ private:
         label({kLeft + 38, 14}, {150, kRow}, "timbrify", kInk, large);
         if (button("Sound", {258, 14}, {80, kRow}, true, !loop)) loop = false;
         if (button("Loop", {342, 14}, {80, kRow}, true, loop)) loop = true;
-        const bool online = view.link == Backend::kOnline, coming = view.link == Backend::kStarting || view.link == Backend::kUnknown;
+        const bool online = view.link == Backend::kOnline,
+                   coming = view.link == Backend::kStarting || view.link == Backend::kUnknown;
         pen.AddCircleFilled({kRight - 5, 31}, 4.5f, online ? kGood : coming ? kGlow : kButton);
-        label({kRight - 216, 14}, {200, kRow}, online ? "Backend ready" : coming ? "Backend starting" : "No backend", kFaint, small, 1);
+        label({kRight - 216, 14}, {200, kRow},
+              online   ? "Backend ready"
+              : coming ? "Backend starting"
+                       : "No backend",
+              kFaint, small, 1);
     }
 
     void drawTake(const View& view) {
@@ -66,7 +72,8 @@ private:
         if (view.count == 0) return;
         const Take& take = view.take;
         char facts[64];
-        const int used = std::snprintf(facts, sizeof facts, "Take %d of %d · seed %u", int(view.number), int(view.count), take.seed);
+        const int used =
+            std::snprintf(facts, sizeof facts, "Take %d of %d · seed %u", int(view.number), int(view.count), take.seed);
         if (view.milliBpm) std::snprintf(facts + used, sizeof facts - used, " · %g bpm", view.milliBpm / 1e3);
         const std::string title = (take.fromExample ? "like " : "") + take.prompt;
         label({kLeft + 14, 68}, {kRight - kLeft - 28, 44}, title.c_str(), kGlow, title.size() > 48 ? nullptr : large);
@@ -80,8 +87,10 @@ private:
 
     void drawPrompt() {
         ImGui::SetCursorPos({kLeft, 192}), ImGui::SetNextItemWidth(kRight - kLeft - 96);
-        const char* hint = loop ? "Describe a loop: dusty lo-fi hip hop in F minor" : "Describe a sound: warm fretless bass";
-        const bool entered = ImGui::InputTextWithHint("##prompt", hint, prompt, sizeof prompt, ImGuiInputTextFlags_EnterReturnsTrue);
+        const char* hint =
+            loop ? "Describe a loop: dusty lo-fi hip hop in F minor" : "Describe a sound: warm fretless bass";
+        const bool entered =
+            ImGui::InputTextWithHint("##prompt", hint, prompt, sizeof prompt, ImGuiInputTextFlags_EnterReturnsTrue);
         if (!(button("Make", {kRight - 88, 192}, {88, kRow}, prompt[0], true) || (entered && prompt[0]))) return;
         Take take;
         take.loop = loop, take.bars = loop ? 1 << length : 0, take.prompt = shownPrompt = prompt;
@@ -103,7 +112,8 @@ private:
             options.title = "Choose a recording or a preset";
             openFileBrowser(options);
         }
-        if (button(take.loop ? "WAV, stems and MIDI" : "Show preset", {kRight - 196, y}, {196, kRow}, !view.files.empty()))
+        if (button(take.loop ? "WAV, stems and MIDI" : "Show preset", {kRight - 196, y}, {196, kRow},
+                   !view.files.empty()))
             showFolder(view.files);
     }
 
@@ -116,7 +126,8 @@ private:
             if (ImGui::IsItemDeactivated()) editParameter(id, false);
             // Glide is for a sound that is made mono here. One that is mono by itself has its own.
             if (id == kGlide && values[kVoices] != kMono)
-                ImGui::GetWindowDrawList()->AddRectFilled({x - 40, 282}, {x + 40, 368}, ImGui::GetColorU32(ImGuiCol_WindowBg, 0.6f));
+                ImGui::GetWindowDrawList()->AddRectFilled({x - 40, 282}, {x + 40, 368},
+                                                          ImGui::GetColorU32(ImGuiCol_WindowBg, 0.6f));
             x += 90;
         }
         int mode = int(values[kVoices]);
@@ -130,8 +141,9 @@ private:
         pen.AddRectFilled({kLeft, 378}, {kRight, 410}, kWell, 6);
         if (view.busy) pen.AddRectFilled({kLeft, 407}, {kLeft + (kRight - kLeft) * view.share, 410}, kAccent, 2);
         const char* resting = view.files.empty() ? ""
-                              : view.take.loop   ? "The loop plays with the song. While that is stopped, hold any key to hear it."
-                                                 : "Ready to play.";
+                              : view.take.loop
+                                  ? "The loop plays with the song. While that is stopped, hold any key to hear it."
+                                  : "Ready to play.";
         label({kLeft + 12, 380}, {kRight - kLeft - 24, 28}, view.status.empty() ? resting : view.status.c_str(),
               view.trouble ? kBad : kFaint, small);
     }

@@ -45,7 +45,8 @@ Frame weigh(const Page& page, const int16_t* first, const float (&weights)[taps]
         for (int tap = 0; tap < taps; ++tap) products[tap] = weights[tap] * first[tap];
         for (int tap = 0; tap < taps; tap += kLanes)
             for (int lane = 0; lane < kLanes; ++lane) lanes[lane] += products[tap + lane];
-        sums[channel] = ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));
+        sums[channel] =
+            ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));
     }
     return {sums[0] * page.scales[0], sums[page.channels - 1] * page.scales[1]};
 }

@@ -19,9 +19,7 @@ void Keys::Note::takeKeys(Note& other) {
     other.count = 0;
 }
 
-void Keys::reset(double sampleRate) {
-    rate = sampleRate, notes.fill({}), channels.fill({}), strikes = {};
-}
+void Keys::reset(double sampleRate) { rate = sampleRate, notes.fill({}), channels.fill({}), strikes = {}; }
 
 void Keys::setBank(const Bank* next) {
     if (next == bank) return;
@@ -34,7 +32,8 @@ void Keys::setBank(const Bank* next) {
         note.leave(kHandOverS);
     }
     bank = next, strikes = {};
-    for (int n = 0; n < count && bank && !bank->header->kit; ++n) press(again[n].channel, again[n].key, again[n].velocity);
+    for (int n = 0; n < count && bank && !bank->header->kit; ++n)
+        press(again[n].channel, again[n].key, again[n].velocity);
 }
 
 void Keys::hear(const uint8_t* message) {
@@ -72,8 +71,10 @@ void Keys::control(int index, int number, int value) {
         bool struckNow[128] = {};
         for (Note& note : notes) {
             if (note.channel != index || !note.playing()) continue;
-            if (note.startedAt == now) struckNow[note.key] = true;
-            else if (number == 120) note.leave(kChokeS);
+            if (note.startedAt == now)
+                struckNow[note.key] = true;
+            else if (number == 120)
+                note.leave(kChokeS);
         }
         for (int key = 0; key < 128; ++key)
             if (!struckNow[key]) channel.pedalled[key] += channel.down[key], channel.down[key] = 0;
@@ -120,8 +121,10 @@ void Keys::lift(int channel, int key) {
         if (note.channel != channel || found == end) continue;
         const int followed = note.followed();
         std::copy(found + 1, end, found);
-        if (--note.count == 0) note.voice.release(), note.liftedAt = now;
-        else if (note.followed() != followed) note.voice.glide(note.voice.pitch(), note.followed(), glideS());
+        if (--note.count == 0)
+            note.voice.release(), note.liftedAt = now;
+        else if (note.followed() != followed)
+            note.voice.glide(note.voice.pitch(), note.followed(), glideS());
         return;
     }
 }
@@ -131,8 +134,10 @@ void Keys::makeWayForDrum(const Zone& zone) {
     uint32_t ringing = 0;
     for (Note& old : notes) {
         if (!old.playing()) continue;
-        if (zone.group && old.voice.zone->group == zone.group && old.startedAt < now) old.leave(kChokeS);
-        else if (old.voice.zone->root == zone.root && (!ringing++ || old.startedAt < oldest->startedAt)) oldest = &old;
+        if (zone.group && old.voice.zone->group == zone.group && old.startedAt < now)
+            old.leave(kChokeS);
+        else if (old.voice.zone->root == zone.root && (!ringing++ || old.startedAt < oldest->startedAt))
+            oldest = &old;
     }
     if (oldest && ringing >= zone.ringing) oldest->leave(zone.ringing == 1 ? kQuickFadeS : kSlowFadeS);
 }

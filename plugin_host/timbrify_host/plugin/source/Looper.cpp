@@ -40,7 +40,8 @@ void Looper::render(float* left, float* right, uint32_t frames, const Program* p
         const double at = beat + n * beatsPerFrame;
         Head next = loop && at > -beatsPerFrame / 2 ? headAt(*loop, at * madeBpm / bpm, madeBpm) : Head{};
         const auto near = [&](double position) {
-            return std::abs(std::remainder(next.position - position, next.bank->zones->frames)) < 3 * std::abs(next.step);
+            return std::abs(std::remainder(next.position - position, next.bank->zones->frames)) <
+                   3 * std::abs(next.step);
         };
         if (next.bank == head.bank && (!next.bank || near(head.position))) {
             next.gain = std::min(head.gain + fade, 1.f);

@@ -28,12 +28,15 @@ void Session::start() {
     if (settings.home.empty()) return tell("Run `timbrify plugin install`, then load the plugin again.", true);
     open(settings.firstState);
     thread = std::thread([this] {
-        for (; !stopping; std::this_thread::sleep_for(std::chrono::milliseconds(25))) try {
+        while (!stopping) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(25));
+            try {
                 work();
             } catch (const std::exception& error) {  // Out of memory, most likely. It must not end the host.
                 const std::lock_guard lock(mutex);
                 tell(error.what(), true);
             }
+        }
     });
 }
 
@@ -46,7 +49,8 @@ void Session::open(const std::string& state) {
     if (reading != Takes::kRead || settings.home.empty()) {
         takes = {}, unread = state, handover.offer(program = {});
         if (reading == Takes::kNewer) tell("This project was saved by a newer timbrify. Upgrade to hear it.", true);
-        if (reading == Takes::kDamaged) tell("The sound in this project is damaged. Open a backup, or make a new one.", true);
+        if (reading == Takes::kDamaged)
+            tell("The sound in this project is damaged. Open a backup, or make a new one.", true);
         return;
     }
     // A project holds only the take that plays. The others are there if they were made on this machine.
@@ -109,20 +113,24 @@ void Session::work() {
     if (!request) return;
     if (link == Backend::kStarting) tell("Starting the backend…");
     if (link == Backend::kOff) tell("Waiting for the backend. Run `timbrify serve`.", true);
-    if (link == Backend::kBroken) tell("The backend did not start. See " + settings.home + "/backend.log, or install the plugin again.", true);
+    if (link == Backend::kBroken)
+        tell("The backend did not start. See " + settings.home + "/backend.log, or install the plugin again.", true);
     // A datagram can be lost and a backend restarted. One that has the request in hand only says so.
     if (link == Backend::kOnline && nowS() - request->heardS > kAskAgainS)
         backend.send(request->verb, request->arguments), request->heardS = nowS();
 }
 
-uint32_t Session::songMilliBpm() const { return uint32_t(std::lround(1000 * loopBpm(hostBpm > 0 ? hostBpm.load() : 120))); }
+uint32_t Session::songMilliBpm() const {
+    return uint32_t(std::lround(1000 * loopBpm(hostBpm > 0 ? hostBpm.load() : 120)));
+}
 
 // A tempo that has held for a moment joins the take's own, so a ramp asks for nothing until it ends.
 void Session::followTempo() {
     const uint32_t milliBpm = songMilliBpm();
     if (milliBpm != lastMilliBpm || hostBpm == 0) lastMilliBpm = milliBpm, tempoSinceS = nowS();
     std::vector<uint32_t>& known = current().milliBpms;
-    if (!current().loop || nowS() - tempoSinceS < kSteadyTempoS || std::count(known.begin(), known.end(), milliBpm)) return;
+    if (!current().loop || nowS() - tempoSinceS < kSteadyTempoS || std::count(known.begin(), known.end(), milliBpm))
+        return;
     if (known.size() == kMostTempos) tried.erase(known.front()), known.erase(known.begin());
     known.push_back(milliBpm);
     load();
@@ -143,7 +151,8 @@ void Session::mend() {
 void Session::ask(const Take& take, uint32_t milliBpm, bool adds) {
     forget();
     const std::string id = newId(), seed = std::to_string(take.seed), tempo = std::to_string(milliBpm);
-    const std::string meter = std::to_string(std::lround(hostBeatsPerBar)) + "/" + std::to_string(std::lround(hostBeatUnit));
+    const std::string meter =
+        std::to_string(std::lround(hostBeatsPerBar)) + "/" + std::to_string(std::lround(hostBeatUnit));
     Request next{id, "plugin/build", {id, id, tempo}, take, milliBpm, adds};
     if (!take.id.empty()) {
         if (takes.source.empty()) return tell("This take is missing from the project and from this machine.", true);
@@ -167,7 +176,8 @@ void Session::hear(const Reply& reply) {
     if (reply.word != "done" && reply.word != "error") return;
     Request done = *request;
     done.take.id = reply.text;
-    request->adds = true, forget();
+    removeFile(settings.inbox(done.id));
+    request.reset();
     if (reply.word == "error") return tell(reply.text, true);
     const auto bank = isId(done.take.id) ? Bank::load(settings.bank(done.take, done.milliBpm)) : nullptr;
     if (!bank) return tell("The backend has another version or data folder. Run `timbrify plugin install`.", true);
@@ -200,9 +210,11 @@ void Session::choose(size_t index) {
 void Session::load() {
     Program next;
     const Take& take = current();
-    takes.source = take.id == carriedId && !carried.empty() ? carried : readFile(settings.source(take), kMostSourceBytes);
+    takes.source =
+        take.id == carriedId && !carried.empty() ? carried : readFile(settings.source(take), kMostSourceBytes);
     if (!take.loop) next.instrument = Bank::load(settings.bank(take, 0));
     for (const uint32_t milliBpm : take.milliBpms)
-        if (auto bank = take.loop ? Bank::load(settings.bank(take, milliBpm)) : nullptr) next.loops.push_back({milliBpm, bank});
+        if (auto bank = take.loop ? Bank::load(settings.bank(take, milliBpm)) : nullptr)
+            next.loops.push_back({milliBpm, bank});
     handover.offer(program = next);
 }

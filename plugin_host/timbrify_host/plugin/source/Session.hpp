@@ -65,7 +65,7 @@ private:
     Backend backend{settings};
     Backend::Link link = Backend::kUnknown;
     Takes takes;
-    std::string unread;  // A state that could not be read is saved again as it came.
+    std::string unread;              // A state that could not be read is saved again as it came.
     std::string carriedId, carried;  // The source that came in the project, which may be nowhere else.
     Program program;
     std::optional<Request> request;

@@ -26,9 +26,13 @@ struct Settings {
     static std::string name(const Take& take, uint32_t milliBpm) {
         return take.loop ? take.id + "-" + std::to_string(milliBpm) : take.id;
     }
-    std::string bank(const Take& take, uint32_t milliBpm) const { return home + "/banks/" + name(take, milliBpm) + ".bank"; }
+    std::string bank(const Take& take, uint32_t milliBpm) const {
+        return home + "/banks/" + name(take, milliBpm) + ".bank";
+    }
     std::string files(const Take& take, uint32_t milliBpm) const { return home + "/files/" + name(take, milliBpm); }
-    std::string source(const Take& take) const { return home + "/sources/" + take.id + (take.loop ? ".take" : ".timbre"); }
+    std::string source(const Take& take) const {
+        return home + "/sources/" + take.id + (take.loop ? ".take" : ".timbre");
+    }
     std::string inbox(const std::string& name) const { return home + "/inbox/" + name; }
 
     std::string home, python, firstState;

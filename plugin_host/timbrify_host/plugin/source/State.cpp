@@ -53,7 +53,9 @@ struct Words {
 
 }  // namespace
 
-bool isId(std::string_view text) { return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == text.npos; }
+bool isId(std::string_view text) {
+    return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
 
 Takes::Reading Takes::read(std::string_view text) {
     Words words{text};
@@ -64,7 +66,8 @@ Takes::Reading Takes::read(std::string_view text) {
     for (Take& take : all) {
         const std::string_view kind = words.word(), id = words.word();
         take.loop = kind == "loop", take.fromExample = kind == "example", take.id = isId(id) ? id : "";
-        words.good &= (take.loop || take.fromExample || kind == "sound") && (isId(id) || (id == "new" && !take.fromExample));
+        words.good &=
+            (take.loop || take.fromExample || kind == "sound") && (isId(id) || (id == "new" && !take.fromExample));
         take.seed = words.number(0, UINT32_MAX), take.bars = words.number(0, 16);
         take.milliBpms.resize(words.number(0, kMostTempos));
         for (uint32_t& milliBpm : take.milliBpms) milliBpm = words.number(40000, 240000);

@@ -46,7 +46,8 @@ std::string readFile(const std::string& path, size_t mostBytes) {
 bool writeFile(const std::string& path, const std::string& bytes) {
     fs::create_directories(fs::u8path(path).parent_path(), ignored);
     const auto file = openFile(path, true);
-    return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0;
+    return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+           std::fflush(file.get()) == 0;
 }
 
 void removeFile(const std::string& path) { fs::remove(fs::u8path(path), ignored); }

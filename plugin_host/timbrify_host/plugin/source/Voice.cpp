@@ -8,8 +8,13 @@ constexpr float kVibratoHz = 5.5f, kVibratoKeys = 0.5f, kPressureDb = 3;
 }  // namespace
 
 Voice::Voice(const Bank& bank, const Zone& zone, int key, int velocity, double rate)
-    : zone(&zone), bank(&bank), rate(rate), key(key), targetKey(key),
-      strength(bank.header->velocityGains[velocity]), playing(true) {}
+    : zone(&zone),
+      bank(&bank),
+      rate(rate),
+      key(key),
+      targetKey(key),
+      strength(bank.header->velocityGains[velocity]),
+      playing(true) {}
 
 void Voice::glide(float fromKey, float toKey, float seconds) {
     key = fromKey, targetKey = toKey;
@@ -33,8 +38,10 @@ void Voice::render(float* left, float* right, uint32_t frames, const Wheels& whe
         gain += gainStep;
         left[n] += gain * frame.left, right[n] += gain * frame.right;
         if ((position += step) < zone->frames) continue;
-        if (zone->loopFrames == 0) playing = false;
-        else position = zone->frames - zone->loopFrames + std::fmod(position - zone->frames, zone->loopFrames);
+        if (zone->loopFrames == 0)
+            playing = false;
+        else
+            position = zone->frames - zone->loopFrames + std::fmod(position - zone->frames, zone->loopFrames);
     }
 }
 
