@@ -70,8 +70,8 @@ def preset_from_bytes(data: bytes, name: str = "The preset") -> Instrument:
     in_order = all((np.diff(axis) > 0).all() for axis in (header.keys, header.velocities))
     if not (in_order and np.isfinite(notes).all() and (np.abs(trims_db) <= MOST_TRIM_DB + 1e-3).all()):
         raise damaged
-    arrays = {"notes": notes.reshape(*grid, NOTE_SIZE), "trims_db": trims_db.reshape(grid) if trimmed else None}
-    return Instrument(**arrays | header.model_dump(exclude={"codec"}))
+    trims = trims_db.reshape(grid) if trimmed else None
+    return Instrument(notes.reshape(*grid, NOTE_SIZE), trims_db=trims, **header.model_dump(exclude={"codec"}))
 
 
 def save_preset(instrument: Instrument, path: str | Path) -> None:

@@ -85,9 +85,9 @@ def _plot(results: Results, field: str) -> Figure:
             error_kw={"linewidth": 0.8},
             label="fitted on text, tested on audio" if side == "transfer" else side,
         )
-    for level, style in (("chance", "solid"), ("majority", "dotted")):
+    for level in ("chance", "majority"):
         heights = [getattr(found, level) - found.chance * (field == "margin") for found in findings]
-        axes.hlines(heights, places - 0.45, places + 0.45, "black", style, label=level)
+        axes.hlines(heights, places - 0.45, places + 0.45, "black", "-" if level == "chance" else ":", label=level)
     names = [f"{name}\n{len(found.classes)}-way" for name, found in results.findings.items()]
     axes.set_xticks(places, names, parse_math=False)
     axes.set_ylabel("Margin over chance" if field == "margin" else "Accuracy")

@@ -118,7 +118,7 @@ def read(instrument: Instrument, key: int) -> Reading:
     """Beating and vibrato start anywhere in their cycles, so pitch and loudness are taken over several strikes."""
     held, released = held_and_released(played(instrument), key)
     strikes = [held, *(instrument.play(key, VELOCITY, HOLD_S, 0, RATE, seed) for seed in range(1, _STRIKES))]
-    spectrum = sum(np.abs(rfft((left + right) * _WINDOW)) ** 2 for left, right in strikes)
+    spectrum = np.sum([np.abs(rfft((left + right) * _WINDOW)) ** 2 for left, right in strikes], axis=0)
     line = np.concatenate([part for strike in strikes for part in (_REST, strike)], axis=1)
     return Reading(measure(held, released, key), spectrum, loudness_lufs(line, RATE))
 
