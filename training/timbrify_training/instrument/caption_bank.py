@@ -11,10 +11,12 @@ from timbrify.text_encoder import TEXT_WIDTH, Tokens, text_encoder
 from timbrify.whole_files import whole_file
 from timbrify_training.instrument.captions import Norms, caption
 from timbrify_training.instrument.corpus import Corpus
+from timbrify_training.instrument.small_talk import chatty
 from timbrify_training.instrument.twists import TWISTS, aimed_at, draw_twists
 
 _LONGEST = 32
-_TWISTED_SHARE = 0.35
+_TWISTED_SHARE = 0.3
+_CHATTY_SHARE = 0.35
 _COUNTS = {"patch": 26, "kit": 40, "recorded": 140}
 
 
@@ -66,10 +68,12 @@ def _written(corpus: Corpus) -> dict[str, Tensor]:
     for (source, qualities), count in zip(pairs, counts, strict=True):
         for _ in range(count):
             twists = draw_twists(qualities, rng) if qualities and rng.random() < _TWISTED_SHARE else {}
-            text = caption(source, qualities, rng, norms=norms, twists=twists).lower()
+            text = caption(source, qualities, rng, norms=norms, twists=twists)
+            if rng.random() < _CHATTY_SHARE:
+                text = chatty(text, str(rng.choice(source.styles or ("",))), rng)
             amounts = np.array([twists.get(pole, 0) for pole in TWISTS], np.float32)
             measured = aimed_at(qualities, twists).vector() if qualities else np.full(7, np.nan, np.float32)
-            rows.append((texts.setdefault(text, len(texts)), amounts, measured))
+            rows.append((texts.setdefault(text.lower(), len(texts)), amounts, measured))
     columns = (torch.from_numpy(np.array(column)) for column in zip(*rows, strict=True))
     return {"counts": torch.tensor(counts), **dict(zip(Drawn._fields, columns, strict=True)), **_encoded(list(texts))}
 
