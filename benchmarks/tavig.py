@@ -1,6 +1,6 @@
 """Show that TaVIG learns: from a folder of tones to a model to audio, through the public commands.
 
-    python benchmarks/tavig.py OUT [--judges JUDGES] [--set dit.add_structure=false]
+    python benchmarks/tavig.py OUT [--judges JUDGES] [--set dit_training.steps=6000]
 
 The data is made here: melodies on the 13 keys from C4 to C5, in three simple timbres, at 4 kHz. The model is the
 `small` config. Nothing is downloaded, and a run that is cut short resumes. `--judges` adds onset F1.

@@ -20,7 +20,7 @@ from timbrify.score import NOTE, Curve, Expression, Score, Track
 SEEDED = settings(derandomize=True, max_examples=40, deadline=None)
 VAE = VaeConfig(sample_rate=4000, channels=2, multiples=(1, 2), strides=(2, 8), latent_channels=4)
 SIZES = {"width": 16, "mlp_width": 16, "layers": 1, "heads": 2, "patch": 8, "window": 16, "columns": 2}
-DIT = DitConfig(**SIZES, structure_channels=(4,), add_structure=False, sampling_steps=2, guidance=2, tail_s=0.3)
+DIT = DitConfig(**SIZES, structure_channels=(4,), sampling_steps=2, guidance=2, tail_s=0.3)
 
 
 def track(*notes, name="", **fields):

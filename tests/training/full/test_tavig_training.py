@@ -24,10 +24,10 @@ from timbrify_training.full.tavig.plan import read_plan
 from timbrify_training.trainer import Share
 
 SHORT = [
-    *("clap_training.steps=3", "dit.layers=1", "dit.window=8", "dit.sampling_steps=4"),
+    *("clap_training.steps=3", "dit.layers=2", "dit.window=8", "dit.sampling_steps=4"),
     *("vae_training.steps=120", "vae_training.batch=4", "vae_training.validate_every=10"),
     *("vae_training.adversarial_from=116", "vae_training.cosine=false"),
-    *("dit_training.steps=250", "dit_training.warmup_steps=20", "dit_training.learning_rate=6e-3"),
+    *("dit_training.steps=650", "dit_training.warmup_steps=20", "dit_training.learning_rate=6e-3"),
 ]
 PLAN = read_plan("small", SHORT)
 

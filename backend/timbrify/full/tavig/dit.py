@@ -30,8 +30,6 @@ class DitConfig(BaseModel):
     columns: PositiveInt
     """The piano roll's columns in a token."""
     structure_channels: tuple[PositiveInt, ...] = Field(min_length=1)
-    add_structure: bool
-    """Each latent token also gets the structure's token for its time added to it, which the paper does not do."""
     sampling_steps: int = Field(ge=1, le=MAX_STEPS)
     guidance: PositiveFloat
     tail_s: PositiveFloat
@@ -85,8 +83,7 @@ class Dit(nn.Module):
 
     def forward(self, noisy: Tensor, t: Tensor, timbre: Tensor, structure: Tensor) -> Tensor:
         """The clean tokens, from those at time `t` (batch,). A token shares its position with the notes of its time."""
-        own = self.tokens_in(noisy)
-        x = torch.cat([structure, own + structure if self.config.add_structure else own], dim=1)
+        x = torch.cat([structure, self.tokens_in(noisy)], dim=1)
         cosines, sines = rotation(noisy.shape[1], self.config.width // self.config.heads, _ROPE_THETA, x.device)
         rope = cosines.repeat(2, 1), sines.repeat(2, 1)
         embedding, modulation = self.time(t, timbre)
