@@ -51,6 +51,7 @@ CLIPS = {
     "acid lead": phrase(list(range(45, 57)), 0.125, 0.3125),
     "punchy 909 drum kit": phrase([36, 38, 39, 42, 42, 46, 49], 0.0625, step_s=0.125),
     "string ensemble": KEYS,
+    "slow swelling ambient pad": KEYS,
     "warm analog pad": LONG,
     "dubstep wobble bass": [(0.0, 20.0, 37, 100)],
 }

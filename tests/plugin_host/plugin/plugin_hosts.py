@@ -38,16 +38,20 @@ def until(look):
     return found
 
 
-def worst_lag(audio, loop, bpm, beats, rate=48_000, beat=0):
+def lags(audio, loop, bpm, beats, rate=48_000, beat=0):
     """In frames, over each half second of `audio`, which should be a 48 kHz `loop` of `beats` from `beat` on."""
-    size, lags = 4096, []
+    size, found = 4096, []
     for start in range(500, audio.shape[1] - size, rate // 2):
         places = (beat + np.arange(start, start + size) / rate * bpm / 60) % beats * 60 / bpm * 48_000
         heard, wanted = np.diff([audio[0, start : start + size], np.interp(places, np.arange(loop.shape[1]), loop[0])])
         likeness = np.fft.irfft(np.fft.rfft(heard, 2 * size) * np.fft.rfft(wanted, 2 * size).conj(), 32 * size) * 16
         assert likeness.max() > 0.8 * np.linalg.norm(heard) * np.linalg.norm(wanted) > 0
-        lags.append(min(likeness.argmax(), 32 * size - likeness.argmax()) / 16)
-    return max(lags)
+        found.append(((likeness.argmax() + 16 * size) % (32 * size) - 16 * size) / 16)
+    return np.array(found)
+
+
+def worst_lag(*arguments, **named):
+    return np.abs(lags(*arguments, **named)).max()
 
 
 class Process:

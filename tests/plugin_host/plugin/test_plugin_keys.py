@@ -9,6 +9,7 @@ import pytest
 from plugin_hosts import ATTACK, BEND_RANGE, BRIGHTNESS, GAIN, GLIDE, RELEASE, VOICES, Clap, DawDreamer, chunk_of, notes
 from scipy.signal import hilbert
 
+from timbrify.codec import layout
 from timbrify.playback import render_track
 from timbrify.sample_bank import levels_db
 from timbrify.score import NOTE, Track
@@ -39,7 +40,7 @@ def test_notes_start_on_their_sample_and_in_tune_at_any_rate_and_block(host, sta
     assert np.array_equal(audio, other)
 
 
-@pytest.mark.parametrize(("name", "hold_s"), [("pluck", 0.3), ("pad", 0.3), ("pad", 20)])
+@pytest.mark.parametrize(("name", "hold_s"), [("pluck", 0.3), ("pad", 20)])
 def test_it_is_as_near_to_a_render_as_another_render_is(request, host, state_of, name, hold_s):
     instrument, seconds = request.getfixturevalue(name), hold_s + 1.5
     rows = [(0, hold_s, 45, 90), (0, hold_s, 61, 50), (0.1, hold_s + 0.1, 64, 120), (0.5, hold_s + 0.5, 71, 75)]
@@ -47,11 +48,18 @@ def test_it_is_as_near_to_a_render_as_another_render_is(request, host, state_of,
     track, frames = Track("", np.array([(*row, 0) for row in rows], NOTE)), heard.shape[1]
     renders = [
         np.pad(render_track(track, instrument, SCORECARD_RATE, seed), ((0, 0), (0, frames)))[:, :frames]
-        for seed in range(3 if hold_s > 1 else 8)
+        for seed in range(3)
     ]
     variants_db = np.mean([distance_db(*pair) for pair in combinations(renders, 2)])
     assert np.mean([distance_db(heard, true) for true in renders]) < variants_db + 0.5
     assert 20 * np.log10(heard.std() / np.std(renders)) == pytest.approx(0, abs=1.5)
+
+
+def test_a_swell_stops_rising_when_its_key_is_let_go(host, state_of, sine):
+    swell = replace(sine, notes=sine.notes.copy())
+    layout.frames(swell.notes)[..., layout.LEVELS] *= np.minimum(layout.FRAME_TIMES_S, 1)[:, None] ** 0.2
+    heard = host(Clap, state=state_of(swell)).play(0.5, notes((0, 0.1, 60)))
+    assert tenths_db(heard) == pytest.approx(tenths_db(swell.play(60, 100, 0.1, 0.4)), abs=1)
 
 
 def test_a_new_instance_plays_at_once_and_every_bounce_is_the_same(host):

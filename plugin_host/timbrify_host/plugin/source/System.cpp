@@ -21,8 +21,6 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::error_code thread_local ignored;
-
 auto openFile(const std::string& path, bool writing) {
 #ifdef _WIN32
     FILE* file = _wfopen(fs::u8path(path).c_str(), writing ? L"wb" : L"rb");
@@ -35,6 +33,7 @@ auto openFile(const std::string& path, bool writing) {
 }  // namespace
 
 std::string readFile(const std::string& path, size_t mostBytes) {
+    std::error_code ignored;
     const auto size = fs::file_size(fs::u8path(path), ignored);
     if (size > mostBytes) return "";
     const auto file = openFile(path, false);
@@ -44,15 +43,22 @@ std::string readFile(const std::string& path, size_t mostBytes) {
 }
 
 bool writeFile(const std::string& path, const std::string& bytes) {
+    std::error_code ignored;
     fs::create_directories(fs::u8path(path).parent_path(), ignored);
     const auto file = openFile(path, true);
     return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
            std::fflush(file.get()) == 0;
 }
 
-void removeFile(const std::string& path) { fs::remove(fs::u8path(path), ignored); }
+void removeFile(const std::string& path) {
+    std::error_code ignored;
+    fs::remove(fs::u8path(path), ignored);
+}
 
-bool exists(const std::string& path) { return fs::exists(fs::u8path(path), ignored); }
+bool exists(const std::string& path) {
+    std::error_code ignored;
+    return fs::exists(fs::u8path(path), ignored);
+}
 
 #ifdef _WIN32
 

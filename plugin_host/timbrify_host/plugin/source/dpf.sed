@@ -4,7 +4,7 @@
 s/rindex <= kVst3InternalParameterMidiCC_end/rindex < kVst3InternalParameterMidiCC_end/
 # VST3: velocities and controllers were rounded down, so that 1 became 0.
 s/velocity \* 127)/velocity * 127 + 0.5)/
-s/normalized \* 127)/normalized * 127 + 0.5)/
+s/(int)(normalized \* 127)/(int)(normalized * 127 + 0.5)/
 # VST3: a controller that fell between two notes of a block was put in the wrong place, or lost with all after it.
 s/if (sampleOffset > event2->sampleOffset)/if (sampleOffset < event2->next->sampleOffset)/
 s/if (sampleOffset == event2->sampleOffset)/if (false)/
