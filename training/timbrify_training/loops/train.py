@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from timbrify.diffusion.layers import Shape
 from timbrify.loops.arrangement import TOKEN_SIZE
@@ -71,6 +72,7 @@ def train_loops(corpus_path: Path, folder: Path, plan: Plan, start_from: Path | 
     corpus = Corpus.load(corpus_path)
     objective = build_objective(corpus, corpus_path.parent, plan)
     earlier = LoopModel.load(start_from).network.state_dict(prefix="network.") if start_from else None
-    train(objective, folder, plan.settings, earlier)
+    with sdpa_kernel(SDPBackend.MATH):  # On so few tokens a CPU's fused attention is far slower in bfloat16.
+        train(objective, folder, plan.settings, earlier)
     objective.load_state_dict(average_snapshots(folder, plan.average_share))
     LoopModel(objective.network).save(folder)
