@@ -6,7 +6,7 @@ The voices and the models take a while to import, so that waits until the input 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
+from timbrify.arrays import Audio
 from timbrify.audio_files import read_audio
-from timbrify.casting import Sound, cast, export_name, morph_sound, notices, shaped
+from timbrify.casting import Sound, cast, export_name, label, morph_sound, notices, shaped
 from timbrify.errors import InputError
 from timbrify.kinds import runner
 from timbrify.midi import read_midi
@@ -67,7 +68,7 @@ class Engine:
         with self._lock, self._libraries.limit(limits=1, user_api="blas"):
             if isinstance(request, ExportRequest):
                 return [self._export(request, progress)]
-            guard(request, request.outputs)
+            _guard(request, request.outputs)
             if full_scale := runner(request):
                 return [full_scale(take, progress) for take in request.each_take()]
             if isinstance(request, LoopRequest):
@@ -81,41 +82,14 @@ class Engine:
         return self._make(_Recipe(sound, stamp, *settings))
 
     def _render(self, request: RenderRequest, progress: Progress) -> Result:
-        score = read_midi(request.midi, request.bpm)
-        if not score.tracks:
-            raise InputError(f"{request.midi} has no notes, so there is nothing to render.")
-        from timbrify.playback import render_song, stem_paths
-
-        make = cache(partial(self.instrument, request=request))
+        score, make = read_clip(request), cache(partial(self.instrument, request=request))
         with thread_pool(self._threads) as pool:
             roles = cast(score.tracks, request, make, partial(progress, "Making instruments"), pool.map)
         score = replace(score, tracks=tuple(role.track for role in roles))
-        if request.stems:
-            guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
-        mix = render_song(
-            score,
-            [role.instrument for role in roles],
-            request.out,
-            sample_rate=request.sample_rate,
-            seed=request.seed,
-            stems=request.stems,
-            loop=request.loop,
-            threads=self._threads,
-            progress=partial(progress, "Rendering"),
-        )
         found = [notice for role in roles for notice in notices(role.sound, role.instrument, role.track)]
         found += notices(other, make(other)) if (other := morph_sound(request)) else []
-        return Result(
-            mix.path,
-            request.seed,
-            mix.duration_s,
-            score.bpm,
-            loops=request.loop,
-            tempo_assumed=score.tempo_assumed,
-            sounds=tuple((role.track.name, str(role.sound)) for role in roles),
-            stems=mix.stems,
-            notices=tuple(dict.fromkeys([*score.warnings, *found])),
-        )
+        instruments, sounds = [role.instrument for role in roles], [role.sound for role in roles]
+        return mix_down(request, score, sounds, found, progress, instruments, self._threads)
 
     def _loop(self, request: LoopRequest, progress: Progress) -> Result:
         from timbrify.loops.outputs import cast_loop, write_loop
@@ -132,7 +106,7 @@ class Engine:
         score = read_midi(request.accompany, request.stated().bpm) if request.accompany else None
         take = _retake(request, earlier.take) if earlier else _compose(request, score)
         if request.stems:
-            guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
+            _guard(request, stem_paths(list(take.notes), request.stems, request.out.suffix))
         progress("Making instruments", 0.0)
         with thread_pool(self._threads) as pool:
             loop = cast_loop(take, make, earlier, pool.map)
@@ -162,15 +136,65 @@ class Engine:
         file = request.like or request.preset
         name, told = request.name or (file.stem if file else None), partial(progress, "Sampling it")
         if request.name:
-            guard(request, [request.out / f"{safe_name(request.name, 'instrument').replace(' ', '-')}{SUFFIX}"])
+            _guard(request, [request.out / f"{safe_name(request.name, 'instrument').replace(' ', '-')}{SUFFIX}"])
         if request.preset and not request.name and _stamp(request.preset.parent) == _stamp(request.out):
             # The preset is already in the folder, and is an input: only the SFZ instrument is added.
             preset, path = request.preset, request.preset.with_suffix(".sfz")
-            guard(request, [path])
+            _guard(request, [path])
             sfz.write_sfz(instrument, path, sample_rate=request.sample_rate, progress=told)
         else:
             preset, path = sfz.export(instrument, request.out, name, sample_rate=request.sample_rate, progress=told)
         return Result(path, instrument.seed, others=(preset,), notices=tuple(notices(sound, instrument)))
+
+
+def read_clip(request: RenderRequest) -> Score:
+    """The request's MIDI file, once it is known to have notes and stems that would replace no input."""
+    score = read_midi(request.midi, request.bpm)
+    if not score.tracks:
+        raise InputError(f"{request.midi} has no notes, so there is nothing to render.")
+    if request.stems:
+        from timbrify.playback import stem_paths
+
+        _guard(request, stem_paths([label(track) for track in score.tracks], request.stems, request.out.suffix))
+    return score
+
+
+def mix_down(
+    request: RenderRequest,
+    score: Score,
+    sounds: Sequence[Sound],
+    told: Sequence[str],
+    progress: Progress,
+    instruments: Sequence[Instrument] = (),
+    threads: int | None = None,
+    blocks: Iterable[dict[int, Audio]] | None = None,
+) -> Result:
+    """Write the request's files, from an instrument for each track or from the tracks' `blocks` of audio."""
+    from timbrify.playback import render_song
+
+    mix = render_song(
+        score,
+        instruments,
+        request.out,
+        sample_rate=request.sample_rate,
+        seed=request.seed,
+        stems=request.stems,
+        loop=request.loop,
+        threads=threads,
+        progress=partial(progress, "Rendering"),
+        blocks=blocks,
+    )
+    return Result(
+        mix.path,
+        request.seed,
+        mix.duration_s,
+        score.bpm,
+        loops=request.loop,
+        tempo_assumed=score.tempo_assumed,
+        sounds=tuple((track.name, str(sound)) for track, sound in zip(score.tracks, sounds, strict=True)),
+        stems=mix.stems,
+        notices=tuple(dict.fromkeys([*score.warnings, *told])),
+    )
 
 
 def _compose(request: LoopRequest, score: Score | None) -> Take:
@@ -215,7 +239,7 @@ def _stamp(path: Path | None) -> tuple[int, ...] | None:
     return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns) if status else None
 
 
-def guard(request: Request, outputs: Iterable[Path]) -> None:
+def _guard(request: Request, outputs: Iterable[Path]) -> None:
     inputs = {_stamp(path) for path in request.inputs} - {None}
     for path in outputs:
         if _stamp(path) in inputs:

@@ -71,7 +71,7 @@ def key_spans(instrument: Instrument, roots: Sequence[int]) -> dict[int, range]:
 def needed_layers(instrument: Instrument, key: int) -> Layers:
     """As few layers as follow this key's change of tone with velocity."""
     steps = np.arange(0, 129, LAYER_STEP)
-    cells = np.array([_cells_db(layout.frames(instrument.note(key, step)), -50) for step in steps])
+    cells = np.array([_cells_db(layout.frames(instrument.note(key, step)), -50) for step in steps.tolist()])
     weights = (cells[1:] > -50) * np.gradient(layout.FRAME_TIMES_S)[:, None] ** 0.5
     changes = (np.abs(np.diff(cells, axis=0)) * weights).sum(axis=(1, 2)) / (weights.sum(axis=(1, 2)) + 1e-9)
     path = np.append(0, changes.cumsum())

@@ -179,7 +179,7 @@ class Studio:
 
     def _warmed(self, failure: str | None) -> str:
         if failure:
-            self.desk.problem(f"The models did not load. {failure}")
+            self.desk.problem(f"Live sounds and loops cannot be made. {failure}")
         self.ready.set()
         self.desk.changed("setup")
         while self._pings:

@@ -69,7 +69,8 @@ class Contrastive(Objective):
         tokens = self.captions.tokens(drawn.numbers)
         if self.training:
             recolour((examples,), (recoloured < _RECOLOURED_SHARE) & ~notes.kits[sources], generator)
-            tokens = Tokens(*(_blurred(part, tokens.mask, generator) for part in tokens[:2]), tokens.mask)
+            states, words = (_blurred(part, tokens.mask, generator) for part in (tokens.states, tokens.words))
+            tokens = Tokens(states, words, tokens.mask)
         device = self.quality_head.weight.device
         text = self.space.embed_text(Tokens(*(part.to(device) for part in tokens)))
         audio = self.space.embed_audio(as_found(examples, found < _FOUND_SHARE, generator).to(device))

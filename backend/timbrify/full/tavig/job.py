@@ -14,14 +14,13 @@ from timbrify.arrays import Audio, Floats
 from timbrify.audio_files import read_audio
 from timbrify.casting import Sound, chosen_sounds, label, morph_sound, name_as_words, notices
 from timbrify.codec.voice import LEFT, RIGHT
-from timbrify.engine import Engine, Progress, guard
+from timbrify.engine import Engine, Progress, mix_down, read_clip
 from timbrify.errors import InputError
 from timbrify.full.tavig import FILE_NAME
 from timbrify.hub import full_extra, local_folder
-from timbrify.midi import read_midi
 from timbrify.midi.general_midi import program_name
 from timbrify.models import checked_device
-from timbrify.playback import render_blocks, render_song, stem_paths
+from timbrify.playback import render_blocks
 from timbrify.playback.expression import Channel
 from timbrify.playback.tracks import BLOCK
 from timbrify.requests import RenderRequest
@@ -40,13 +39,9 @@ def run(request: RenderRequest, progress: Progress) -> Result:
         )
     if request.knob or morph_sound(request):
         raise InputError(f"{request.model} is a TaVIG model, which has no knobs and no morph: leave out --model.")
-    score = read_midi(request.midi, request.bpm)
-    if not score.tracks:
-        raise InputError(f"{request.midi} has no notes, so there is nothing to render.")
+    score = read_clip(request)
     sounds = _cast(score.tracks, request)
     score = replace(score, tracks=tuple(replace(track, name=label(track)) for track in score.tracks))
-    if request.stems:
-        guard(request, stem_paths([track.name for track in score.tracks], request.stems, request.out.suffix))
     examples = {sound.like: read_audio(sound.like) for sound in sounds if sound.like}
     with full_extra():
         from timbrify.full.ace.machine import computing
@@ -56,7 +51,7 @@ def run(request: RenderRequest, progress: Progress) -> Result:
     model = _load(folder, (folder / FILE_NAME).stat().st_mtime_ns, request.device)
     kit = cache(partial(Engine().instrument, request=request.model_copy(update={"model": None, "steps": None})))
     streams: list[Iterable[Audio | None]] = []
-    told, rate = list(score.warnings), request.sample_rate
+    told, rate = list[str](), request.sample_rate
     with computing(model.device):
         for number, (track, sound) in enumerate(zip(score.tracks, sounds, strict=True)):
             if track.drums:
@@ -77,27 +72,7 @@ def run(request: RenderRequest, progress: Progress) -> Result:
             phrases = model.perform(track, timbre, request.seed, request.steps, sampling)
             streams.append(_placed(_resampled(model.sound(phrases), model.sample_rate, rate), track, rate))
         together = ({n: block for n, block in enumerate(row) if block is not None} for row in zip_longest(*streams))
-        mix = render_song(
-            score,
-            (),
-            request.out,
-            sample_rate=rate,
-            stems=request.stems,
-            loop=request.loop,
-            progress=partial(progress, "Rendering"),
-            blocks=together,
-        )
-    return Result(
-        mix.path,
-        request.seed,
-        mix.duration_s,
-        score.bpm,
-        loops=request.loop,
-        tempo_assumed=score.tempo_assumed,
-        sounds=tuple((track.name, str(sound)) for track, sound in zip(score.tracks, sounds, strict=True)),
-        stems=mix.stems,
-        notices=tuple(dict.fromkeys(told)),
-    )
+        return mix_down(request, score, sounds, told, progress, blocks=together)
 
 
 @lru_cache(1)
