@@ -1,12 +1,11 @@
 """Effects on audio that repeats. Each treats its input as a circle, so whatever leaves the end arrives at the start."""
 
-from functools import lru_cache
-
 import numpy as np
 from numba import njit
 from scipy import fft
 
 from timbrify.arrays import Audio, Floats
+from timbrify.threads import kept
 
 _SETTLE_S = 0.3
 _ECHOES = 5
@@ -81,7 +80,7 @@ def ducking(kicks_s: Floats, release_s: float, frames: int, sample_rate: int) ->
     return curve
 
 
-@lru_cache(1)
+@kept(1)
 def _room_spectrum(room: float, sample_rate: int, frames: int) -> tuple[Floats, int]:
     """Two unrelated noises that build up after a gap and die away, the treble first, padded for a loop of `frames`."""
     decay_s, gap_s = 0.4 * 12**room, 0.008 + 0.025 * room
