@@ -7,7 +7,7 @@ import numpy as np
 from timbrify.arrays import Audio, Floats
 from timbrify.codec import layout
 from timbrify.codec.layout import STATIC
-from timbrify.codec.voice import Tone, Voice
+from timbrify.codec.voice import Tone, Voice, sway_powers
 
 LAYER_STEP = 8
 """Tone changes too little with velocity to be worth preparing at every value."""
@@ -130,7 +130,7 @@ def _weighted_powers(note: Floats, key: int) -> Floats:
     sides = np.interp(np.log(hz), np.log(layout.WIDTH_HZ), note[STATIC["width"]].clip(0, 1.05)) ** 4 * (hz > 120)
     depths = note[STATIC["tremolo"]].clip(0, 1.58) ** 2 * np.log(10)
     tremolos = np.interp(np.log(hz / layout.key_hz(key)), np.log(layout.TREMOLO_RATIOS), np.log(np.i0(depths)))
-    return _powers(note) @ (weights * (1 + sides) * np.exp(tremolos) * (hz > 18) * (hz < 20000))
+    return _powers(note) @ (weights * (1 + sides) * np.exp(tremolos) * sway_powers(note) * (hz > 18) * (hz < 20000))
 
 
 def _even_gain(weighted: Floats) -> float:

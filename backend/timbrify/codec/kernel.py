@@ -213,8 +213,9 @@ def _next_block(
     faintest = _f(max(_SILENT, _MASKED * peak**5))
 
     grown = time_s**2 / (time_s**2 + state["vibrato_delay_s"] ** 2)
-    wave = np.sin(2 * np.pi * (state["vibrato_hz"] * time_s + state["vibrato_start"] + 0.15 * np.sin(0.83 * time_s)))
-    cents = (state["vibrato_cents"] * grown + extra_vibrato) * wave
+    angle = 2 * np.pi * (state["vibrato_hz"] * time_s + state["vibrato_start"] + 0.15 * np.sin(0.83 * time_s))
+    cents = (state["vibrato_cents"] * grown + extra_vibrato) * np.sin(angle)
+    sway = _f(grown * np.cos(angle))  # A partial that was loudest at the top of each swing would sound sharp.
     hz = state["fundamental_hz"] * 2 ** (levels[_PITCH] + bend / 12 + cents / 1200)
     start_hz = state["hz"] if state["time_s"] > 0 else hz
     top = min(20000.0, 0.48 * rate) / max(hz, start_hz)
@@ -227,7 +228,7 @@ def _next_block(
     for k in range(count):
         column = int(partials[COLUMN, k])
         level = levels[column] + (partials[COLUMN, k] - _f(column)) * (levels[column + 1] - levels[column])
-        level *= (_f(low) + partials[HIGH, k] * _f(high - low)) * (_f(1) + partials[SWAY, k] * _f(grown * wave))
+        level *= (_f(low) + partials[HIGH, k] * _f(high - low)) * (_f(1) + partials[SWAY, k] * sway)
         level *= _exp(swing * partials[TREMOLO, k])
         amplitude = level**5 * partials[GAIN, k] * min(_f(1), _f(16) - partials[RATIO, k] * _f(16 / top))
         amplitudes[k] = amplitude * _f(fade) if amplitude > faintest else _f(0)

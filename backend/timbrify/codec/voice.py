@@ -48,6 +48,18 @@ def _decay_per_s(power: Floats, unison: float) -> float:
     return db_per_s * np.log(10) / 100 if db_per_s > steady_db_per_s else 0
 
 
+def _sways(note: Floats) -> Floats:
+    """How far the vibrato moves each partial's level, as a share of it."""
+    return _SWAYS * float(_depth(note[STATIC["sway"]].clip(0, 1))[0]) * np.log(10) / 10
+
+
+def sway_powers(note: Floats) -> Floats:
+    """What the sway does to each level column's mean power: the mean of (1 + a sin)^10, to its fourth order."""
+    squares, means = _sways(note) ** 2, np.zeros(layout.LEVELS.stop)
+    means[layout.SLOTS], means[layout.GROUPS] = squares[layout.SLOTS], squares.mean()
+    return 1 + 22.5 * means + 78.75 * means**2
+
+
 class Tone:
     """A latent made ready to sound on one key, or as a drum when the key is `None`. Voices share it."""
 
@@ -97,7 +109,7 @@ class Tone:
         self.partials[kernel.HIGH] = layout.highness(nominal)
         self.partials[kernel.START] = layout.start_cycles(nominal, np.clip(value("scatter"), 0, 1))
         self.partials[kernel.TREMOLO] = tremolos(nominal)
-        self.partials[kernel.SWAY] = _SWAYS[: len(ratios)] * min(float(depth("sway")[0]), 1) * np.log(10) / 10
+        self.partials[kernel.SWAY] = _sways(note)[: len(ratios)]
         self.partials[kernel.WEIGHTS : kernel.BEATS] = np.sqrt(shares)
         self.partials[kernel.BEATS :] = np.tanh(detunes * hz / _FASTEST_BEAT_HZ) * _FASTEST_BEAT_HZ / fundamental_hz
         self.looseness = float(np.interp(fundamental_hz, _LOW_NOTE_HZ, (0, 1)))
