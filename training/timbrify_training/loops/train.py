@@ -36,7 +36,7 @@ SHIPPED = Config(
 class Plan:
     """Everything that decides a run. The defaults are the shipped model's size and about its length."""
 
-    steps: int = 8000
+    steps: int = 16_000
     network: Config = SHIPPED
     recipe: Recipe = field(default_factory=Recipe)
     batches: Batches = field(default_factory=Batches)
