@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from timbrify.engine import Engine
 from timbrify.requests import ExportRequest
+from timbrify.threads import usable_cores
 from timbrify_bridge import console
 from timbrify_bridge.ports import bound_ports
 from timbrify_bridge.serve.desk import Settings
@@ -60,7 +61,7 @@ async def _until_stopped(settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
     # One core is left to the audio process.
-    async with serving(settings, partial(Engine, max((os.cpu_count() or 1) - 1, 1))) as studio:
+    async with serving(settings, partial(Engine, max(usable_cores() - 1, 1))) as studio:
         introduction = asyncio.create_task(_introduce(studio))
         await stopped.wait()
         introduction.cancel()

@@ -165,7 +165,7 @@ class Studio:
             self.pads.follow_tempo()
             desk.broadcast("pulse")
 
-    def _warm(self, progress: Progress) -> str | None:
+    def _warm(self, progress: Progress) -> Exception | None:
         """Make something small with each model, so that the first real request does not wait for them."""
         desk = self.desk
         with TemporaryDirectory() as folder:
@@ -174,12 +174,13 @@ class Studio:
                 desk.sound_engine.instrument(Sound("piano"), request)
                 desk.sound_engine.run(request)
             except Exception as error:
-                return explain(error)
+                return error
         return None
 
-    def _warmed(self, failure: str | None) -> str:
+    def _warmed(self, failure: Exception | None) -> str:
+        """It is not called once the server has stopped, so a warm-up that this cut short logs no fault."""
         if failure:
-            self.desk.problem(f"Live sounds and loops cannot be made. {failure}")
+            self.desk.problem(f"Live sounds and loops cannot be made. {explain(failure)}")
         self.ready.set()
         self.desk.changed("setup")
         while self._pings:
