@@ -9,6 +9,7 @@ import torch
 
 from timbrify.errors import InputError
 from timbrify.full.ace.layouts import is_out_of_memory
+from timbrify.threads import usable_cores
 
 PRECISION = "TIMBRIFY_PRECISION"
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -42,7 +43,7 @@ def check_memory(needed: int, device: torch.device) -> None:
 @contextmanager
 def computing(device: torch.device) -> Iterator[None]:
     """On every core, whoever asks: sums split another way round differently, and would give other audio."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = usable_cores()
     threads = torch.get_num_threads()
     torch.set_num_threads(min(psutil.cpu_count(logical=False) or allowed, allowed))
     try:
